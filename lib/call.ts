@@ -13,7 +13,8 @@ export interface Caller<Argument> {
 
 /** The means to cut a caller's calls short: their abort signal and their timeout. */
 export class Leash {
-  timeout: Timer | undefined;
+  /** Times the running call. */
+  alarm: Timer | undefined;
   #current: AbortController | undefined;
   #previous: AbortController | undefined;
   #cut: { reason: unknown } | undefined;
@@ -36,8 +37,8 @@ export class Leash {
   /** Aborts for good. A running call's timeout stays, but stops holding the process. */
   cut(reason: unknown): void {
     this.#cut = { reason };
-    const left = this.timeout && remaining(this.timeout);
-    if (left) this.timeout!.arm(true, left);
+    const left = this.alarm && remaining(this.alarm);
+    if (left) this.alarm!.arm(true, left);
     this.#previous?.abort(reason);
     this.#current?.abort(reason);
   }
@@ -91,9 +92,9 @@ function awaitEnd<Argument>(
 /** Stops a call's timeout. False if that has already ended the call. */
 function beat(caller: Caller<never>, timeout: Timer | undefined): boolean {
   if (!timeout) return true;
-  if (caller.leash.timeout !== timeout) return false;
+  if (caller.leash.alarm !== timeout) return false;
   timeout.stop();
-  caller.leash.timeout = undefined;
+  caller.leash.alarm = undefined;
   return true;
 }
 
@@ -103,8 +104,8 @@ function startTimeout<Argument extends Attempt>(
 ): Timer {
   const { leash, settings } = caller;
   const ms = wholeMs(settings.timeout);
-  leash.timeout = new Alarm(() => {
-    leash.timeout = undefined;
+  leash.alarm = new Alarm(() => {
+    leash.alarm = undefined;
     // Reading the signal ties it to the abandoned call. If it is aborted already, the call was
     // killed, and there is nothing to report.
     const failed = !argument.signal.aborted;
@@ -112,6 +113,6 @@ function startTimeout<Argument extends Attempt>(
     leash.controller.abort(error);
     caller.ended(argument, failed, error, true);
   });
-  leash.timeout.arm(settings.unref, ms);
-  return leash.timeout;
+  leash.alarm.arm(settings.unref, ms);
+  return leash.alarm;
 }

@@ -184,7 +184,7 @@ export class Poller extends Timer implements Caller<Backoff>, Steerable, Abortab
 
   #queue(): void {
     this.#state = 'queued';
-    this.settings.home.slots.join(this, this.#woken, this.settings.unref);
+    this.settings.home.slots.enqueue(this, this.#woken, this.settings.unref);
   }
 
   /** Lets go of the timer, and remembers when it was due. */

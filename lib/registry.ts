@@ -58,7 +58,8 @@ export function createXb(settings?: Settings): Registry {
   ): string {
     let { id, ...own } = options ?? {};
     if (id && pollers.has(id)) refuse('id', id, 'unique', RangeError);
-    while (!id || pollers.has(id)) id = `xb${++issued}`;
+    // V8 caches decimal strings, which is slow for ones used once. Letters could spell a user's id.
+    while (!id || pollers.has(id)) id = `xb${(++issued).toString(8)}`;
     if (!own.signal?.aborted) {
       pollers.set(id, new Poller(id, callback, profiles.get(defaults, options && own)));
     }

@@ -24,7 +24,7 @@ export class Slots {
     return this.running + this.#woken.size + this.#due.size < this.limit;
   }
 
-  join(poller: Timer, woken: boolean, unref: boolean): void {
+  enqueue(poller: Timer, woken: boolean, unref: boolean): void {
     if (!unref && !this.#anchor.place) this.#anchor.arm(false, LONGEST_TIMEOUT);
     poller.stop();
     (woken ? this.#woken : this.#due).push(poller);

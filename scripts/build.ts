@@ -15,9 +15,9 @@ import * as api from '../lib/index.js';
  * may also be an option, a public name or one that xb uses on a platform object.
  */
 const INTERNAL_NAMES = `
-  arm due fire next place previous remove ring stop
-  caused controller cut ended followPauses forget hasRoom heldUntil hold home kept leash limit
-  paused pauses release renew running serveNextTurn setPaused settings slots snapshot`;
+  alarm arm due fire first next place previous remove ring stop
+  caused controller cut ended enqueue followPauses forget hasRoom heldUntil hold home kept leash
+  limit paused pauses release renew running serveNextTurn setPaused settings slots snapshot`;
 
 function compile(flags: string): void {
   execSync(`tsc -p scripts/tsconfig.build.json ${flags}`, { stdio: 'inherit' });

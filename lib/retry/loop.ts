@@ -54,7 +54,7 @@ export class Loop implements Caller<Attempt>, Holdable, Abortable {
     this.#finish();
     this.reject(reason);
     this.leash.cut(reason);
-    this.leash.timeout?.stop();
+    this.leash.alarm?.stop();
   }
 
   ended(attempt: Attempt, failed: boolean, outcome: unknown): void {

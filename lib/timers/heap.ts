@@ -24,16 +24,20 @@ export class Heap<T extends HeapItem> {
   /** Moves a hole up or down until the item fits in it. */
   #settle(item: T, hole: number): void {
     const items = this.#items;
-    const fill = (other: T): number => {
-      const vacated = other.index;
-      items[(other.index = hole)] = other;
-      return vacated;
-    };
-    while (hole > 0 && items[(hole - 1) >> 1]!.key > item.key) hole = fill(items[(hole - 1) >> 1]!);
-    for (let child; (child = 2 * hole + 1) < items.length; hole = fill(items[child]!)) {
+    while (hole > 0 && items[(hole - 1) >> 1]!.key > item.key) {
+      hole = this.#move(items[(hole - 1) >> 1]!, hole);
+    }
+    for (let child; (child = 2 * hole + 1) < items.length; hole = this.#move(items[child]!, hole)) {
       if (child + 1 < items.length && items[child + 1]!.key < items[child]!.key) child++;
       if (items[child]!.key > item.key) break;
     }
-    fill(item);
+    this.#move(item, hole);
+  }
+
+  /** Returns the hole that the item leaves. */
+  #move(item: T, hole: number): number {
+    const left = item.index;
+    this.#items[(item.index = hole)] = item;
+    return left;
   }
 }

@@ -2,17 +2,13 @@
  * Many timers on one host timer.
  *
  * A host timer costs an allocation and a trip through the runtime's bookkeeping for each wait.
- * Here the timers due in the same millisecond stand in one line, a batch, and only batches go
- * through the heap. So starting or stopping a timer allocates nothing and takes constant time,
- * plus O(log batches) when it opens or empties a batch. An empty batch is dropped at once.
+ * Here timers wait in batches, and the host timer is set for the earliest batch.
  *
- * The price is up to a millisecond of lateness: a batch waits for the last of its timers, since
- * none may ring early.
+ * The price is a little lateness: a batch waits for the last of its timers, since none may ring early.
  */
 import { draw } from '../delay.js';
-import { Heap, type HeapItem } from './heap.js';
+import { Batches } from './batches.js';
 import { LONGEST_TIMEOUT } from './host.js';
-import { Line } from './line.js';
 import type { Timer } from './timer.js';
 
 /** The runtime's clock and timers. */
@@ -23,25 +19,18 @@ export interface Clock {
   setImmediate(callback: () => void): unknown;
 }
 
-class Batch extends Line implements HeapItem {
-  index = 0;
-
-  constructor(
-    /** The whole millisecond by which all its timers are due. */
-    readonly key: number,
-    /** The exact time at which the last of them is. */
-    public due: number,
-    onEmpty: (batch: Batch) => void,
-  ) {
-    super(onEmpty);
-  }
-}
-
+/**
+ * A batch spans a millisecond, or one tick of it for waits so short that the difference shows.
+ * Ticks for all would cost memory, since fewer of the long waits would share a batch.
+ */
+const TICKS_PER_MS = 4;
+const SHORT_WAIT_MS = 250;
 /** How long timers may ring before the event loop gets a turn. */
 const SLICE_MS = 4;
 /**
- * Timers ring in bursts that double up to this size. Promise reactions run between bursts, so that
- * their time counts toward the slice.
+ * Timers ring in bursts of at most this many. Promise reactions run between bursts, so that their
+ * time counts toward the slice. As that time is unknown, a slice's first burst is allowed only two
+ * unfinished calls, the next one four, and so on.
  */
 const LONGEST_BURST = 64;
 /** Timers with a window meet on a grid, to share wake-ups. A window has this many points or more. */
@@ -53,11 +42,10 @@ const settled = Promise.resolve();
 export class Queue {
   readonly #clock: Clock;
   readonly #unref: boolean;
-  readonly #batches = new Map<number, Batch>();
-  readonly #heap = new Heap<Batch>();
+  readonly #batches = new Batches(() => this.#letGo());
   #handle: NodeJS.Timeout | undefined;
   /** The key that the host timer is set for. */
-  #armedFor = Infinity;
+  #armedFor = 0;
   #draining = false;
   #disarming = false;
   /** The clock as `add` last read it. It tells a burst, for free, that a call was slow. */
@@ -80,11 +68,14 @@ export class Queue {
         ? drawOnGrid(now + shortest, now + longest)
         : // As on the host, no wait is zero while timers ring, or one could ring for ever.
           now + (draw(shortest, longest) || Number(this.#draining));
-    const key = (timer.due = Math.ceil(due));
-    const batch = this.#batches.get(key) ?? this.#open(key, due);
+    timer.due = Math.ceil(due);
+    const key = Math.ceil((longest < SHORT_WAIT_MS ? due : timer.due) * TICKS_PER_MS);
+    const batch = this.#batches.at(key);
     if (due > batch.due) batch.due = due;
     batch.push(timer);
-    if (!this.#draining && key < this.#armedFor) this.#arm(now);
+    if (this.#draining) return;
+    if (!this.#handle || key < this.#armedFor) this.#arm(now);
+    else if (this.#disarming && !this.#unref) this.#handle.ref();
   }
 
   /** Whether callers have kept asking for a whole slice, with no turn of the event loop between. */
@@ -97,37 +88,25 @@ export class Queue {
     return now - this.#busySince > SLICE_MS;
   }
 
-  #open(key: number, due: number): Batch {
-    if (!this.#heap.top && !this.#unref) this.#handle?.ref();
-    const batch = new Batch(key, due, this.#close);
-    this.#batches.set(key, batch);
-    this.#heap.add(batch);
-    return batch;
-  }
-
-  readonly #close = (batch: Batch): void => {
-    this.#batches.delete(batch.key);
-    this.#heap.remove(batch);
-    if (this.#heap.top || !this.#handle) return;
-    // Let go of the process now, but clear the host timer only if no timer follows straight away.
-    this.#handle.unref();
-    if (this.#disarming) return;
+  /** Lets go of the process now, but clears the host timer only if no timer follows straight away. */
+  #letGo(): void {
+    this.#handle?.unref();
+    if (this.#disarming || !this.#handle) return;
     this.#disarming = true;
     void settled.then(() => {
       this.#disarming = false;
-      if (!this.#heap.top) this.#disarm();
+      if (!this.#batches.earliest()) this.#disarm();
     });
-  };
+  }
 
   #disarm(): void {
     if (this.#handle) this.#clock.clearTimeout(this.#handle);
     this.#handle = undefined;
-    this.#armedFor = Infinity;
   }
 
   #arm(now: number): void {
     this.#disarm();
-    const batch = this.#heap.top;
+    const batch = this.#batches.earliest();
     if (!batch) return;
     const ms = Math.min(Math.max(Math.ceil(batch.due - now), 0), LONGEST_TIMEOUT);
     this.#armedFor = batch.key;
@@ -143,18 +122,22 @@ export class Queue {
   };
 
   /** Rings what was due by `cutoff`. Later timers wait for the host timer, so a drain always ends. */
-  #drain(cutoff: number, sliceEnd: number, burst: number): void {
-    for (let rings = 0; rings < burst && this.#reading <= sliceEnd; rings++) {
-      const batch = this.#heap.top;
+  #drain(cutoff: number, sliceEnd: number, allowance: number): void {
+    for (let rings = 0, unfinished = 0; rings < LONGEST_BURST && unfinished < allowance; rings++) {
+      const batch = this.#batches.earliest();
       if (!batch || batch.due > cutoff) {
         this.#draining = false;
         return this.#arm(this.#clock.now());
       }
-      batch.first!.ring();
+      const timer = batch.first!;
+      timer.ring();
+      // A timer that is set again already has no reactions to come.
+      if (!timer.place) unfinished++;
+      if (this.#reading > sliceEnd) break;
     }
     void settled.then(() => {
       if (this.#clock.now() <= sliceEnd) {
-        this.#drain(cutoff, sliceEnd, Math.min(2 * burst, LONGEST_BURST));
+        this.#drain(cutoff, sliceEnd, Math.min(2 * allowance, LONGEST_BURST));
       } else {
         this.#clock.setImmediate(() => this.#drain(cutoff, this.#clock.now() + SLICE_MS, 2));
       }

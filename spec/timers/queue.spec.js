@@ -1,5 +1,6 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
+import fc from 'fast-check';
 import { createXb } from '../../lib/index.js';
 import { share } from '../../lib/timers/runtime.js';
 
@@ -59,11 +60,60 @@ describe('The shared queue', () => {
 
   it('rings nothing early, though the host timer is', async () => {
     const calls = [];
+    for (now of [0.2, 0.7]) xb.do(() => calls.push(now), { min: 1000 });
+    await fireAt(1000.5);
+    expect([calls, armed()]).to.eql([[], ['1 ms, held']]);
+    await fireAt(1001.5);
+    expect(calls).to.eql([1001.5, 1001.5]);
+  });
+
+  it('does not keep a short wait for one that ends later in its millisecond', async () => {
+    const calls = [];
     for (now of [0.2, 0.7]) xb.do(() => calls.push(now), { min: 10 });
     await fireAt(10.5);
-    expect([calls, armed()]).to.eql([[], ['1 ms, held']]);
     await fireAt(11.5);
-    expect(calls).to.eql([11.5, 11.5]);
+    expect(calls).to.eql([10.5, 11.5]);
+  });
+
+  it('rings every live poller within a batch of its time, whatever is killed around it', async () => {
+    const step = fc.record({
+      sixteenths: fc.nat(24),
+      min: fc.constantFrom(1, 2, 3, 249, 250, 251),
+      victim: fc.nat(6),
+    });
+    const property = fc.asyncProperty(fc.array(step, { size: 'medium' }), async (steps) => {
+      const live = new Map();
+      const early = [];
+      for (const { sixteenths, min, victim } of [...steps, ...steps]) {
+        const due = now + min;
+        const id = xb.do(() => (now < due && early.push(id), xb.kill(id), live.delete(id)), {
+          min,
+        });
+        live.set(id, due + (min < 250 ? 0.25 : 1));
+        const killed = [...live.keys()].at(-victim - 1);
+        if (victim < 3 && xb.kill(killed)) live.delete(killed);
+        expect(armed().filter((timer) => timer.endsWith(' held'))).to.have.length(+!!live.size);
+        if (!live.size) continue;
+        await fireAt(now + (sixteenths > 22 ? 248 : sixteenths / 16));
+        expect(Math.min(...live.values())).to.be.above(now);
+      }
+      xb.killAll();
+      await turn();
+      expect([early, armed()]).to.eql([[], []]);
+    });
+    await fc.assert(property, { seed: 1 });
+  });
+
+  it('holds the process for the longest hold there is', async () => {
+    let holdMs;
+    xb.do((backoff) => void ({ holdMs } = backoff));
+    await fireAt(2);
+    xb.pauseAll();
+    await turn();
+    holdMs(Number.MAX_VALUE);
+    await turn();
+    xb.resumeAll();
+    expect(armed()).to.eql([`${2 ** 31 - 1} ms, held`]);
   });
 
   it('starts each wait when its own call ends, however slow the others in its batch are', async () => {
