@@ -69,6 +69,27 @@ const handWritten: Library<{ timer: NodeJS.Timeout }> = {
   kill: (loop) => clearTimeout(loop.timer),
 };
 
+/** The hand-written loop with xb's guarantee: if Node's timer is early, it sleeps on. Sync only. */
+export const neverEarly: Library<{ timer: NodeJS.Timeout }> = {
+  prepare:
+    ({ min, max }, check) =>
+    () => {
+      let delay = min;
+      let due = performance.now() + delay;
+      const tick = (): void => {
+        let left = Math.ceil(due - performance.now());
+        if (left <= 0) {
+          left = delay = check() ? min : Math.min(delay * 2, max);
+          due = performance.now() + delay;
+        }
+        loop.timer = setTimeout(tick, left);
+      };
+      const loop = { timer: setTimeout(tick, delay) };
+      return loop;
+    },
+  kill: (loop) => clearTimeout(loop.timer),
+};
+
 const nodeBackoff: Library<backoff.Backoff> = {
   prepare({ min, max, jitter }, check) {
     const onReady: (this: backoff.Backoff) => void = isAsync(check)

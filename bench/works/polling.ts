@@ -4,7 +4,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cpuPerCount, grouped, heapBytes, quantile, sidesOf, times } from '../measure.js';
 import type { Figures, Work } from '../measure.js';
-import { interval, LIBRARIES, type Library, type Timing } from '../pollers.js';
+import { interval, LIBRARIES, neverEarly, type Library, type Timing } from '../pollers.js';
 
 const FAST: Timing = { min: 4, max: 64, jitter: 0 };
 
@@ -54,6 +54,7 @@ const PAIR = { xb: xb!, 'hand-written': handWritten! };
 
 function few(size: number): Work {
   async function measure(library: Library): Promise<Figures> {
+    await verify(library);
     const lateness: number[] = [];
     times(size, () => {
       let delay = FAST.min;
@@ -74,7 +75,10 @@ function few(size: number): Work {
       '% early': (100 * lateness.filter((ms) => ms < 0).length) / lateness.length,
     };
   }
-  return { name: `few: ${grouped(size)} at 4–64 ms`, sides: sidesOf(PAIR, measure) };
+  return {
+    name: `few: ${grouped(size)} at 4–64 ms`,
+    sides: sidesOf({ ...PAIR, 'never early': neverEarly }, measure),
+  };
 }
 
 const heap: Work = {
