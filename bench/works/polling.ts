@@ -52,6 +52,24 @@ function cpu(name: string, load: Load, libraries = LIBRARIES): Work {
 const { xb, 'hand-written': handWritten } = LIBRARIES;
 const PAIR = { xb: xb!, 'hand-written': handWritten! };
 
+/** Pollers that start at odd times and have news at random, so that few keep step. */
+function untuned(size: number, timing: Timing): Work {
+  const { min, max, jitter } = timing;
+  return {
+    name: `untuned: ${grouped(size)} async pollers, ${min}–${max} ms, jitter ${jitter}`,
+    sides: sidesOf(PAIR, async (library) => {
+      await verify(library);
+      let polls = 0;
+      const start = library.prepare(timing, async () => (polls++, Math.random() < 0.2));
+      for (let group = 0; group < 50; group++) {
+        times(size / 50, start);
+        await sleep(Math.random() * 20);
+      }
+      return { 'ns/poll': await cpuPerCount(() => polls, 2500, 2500) };
+    }),
+  };
+}
+
 function few(size: number): Work {
   async function measure(library: Library): Promise<Figures> {
     await verify(library);
@@ -143,11 +161,9 @@ export const POLLING: Work[] = [
   }),
   cpu('store: 100,000 pollers in an AsyncLocalStorage', { size: 100_000, inStore: true }, PAIR),
   cpu('million: 1,000,000 pollers, 4–64 ms', { size: 1_000_000, seconds: 4 }, PAIR),
-  cpu(
-    'untuned: 30,000 async pollers, 70–900 ms, jitter 0.2',
-    { size: 30_000, timing: { min: 70, max: 900, jitter: 0.2 }, promised: true, seconds: 3 },
-    PAIR,
-  ),
+  untuned(5000, { min: 10, max: 100, jitter: 0 }),
+  untuned(30_000, { min: 70, max: 900, jitter: 0.2 }),
+  untuned(300_000, { min: 300, max: 1500, jitter: 0 }),
   ...[1, 10, 1000].map(few),
   heap,
   sparseHeap,

@@ -9,13 +9,14 @@ import { cpuPerOperation, sidesOf, times, type Work } from '../measure.js';
 type Retry = (task: () => Promise<number>) => Promise<number>;
 
 /** Up to 10 attempts, 10, 20, 40 ms apart. Only cockatiel can check its options once, and does. */
-const policy = cockatiel.retry(cockatiel.handleAll, {
+const limits = {
   maxAttempts: 9,
   backoff: new cockatiel.ExponentialBackoff({
     initialDelay: 10,
     generator: cockatiel.noJitterGenerator,
   }),
-});
+};
+const policy = cockatiel.retry(cockatiel.handleAll, limits);
 const RETRIES: Record<string, Retry> = {
   xb: (task) => retry(task, { min: 10, jitter: 0 }),
   'async-retry': (task) => asyncRetry(task, { retries: 9, minTimeout: 10, randomize: false }),
@@ -25,6 +26,8 @@ const RETRIES: Record<string, Retry> = {
 
 const { signal } = new AbortController();
 const failure = new Error('try again');
+const retryIf = (error: unknown): boolean => error === failure;
+const choosyPolicy = cockatiel.retry(cockatiel.handleWhen(retryIf), limits);
 
 const failing: Work = {
   name: 'retry: 50,000 at once, three failures each',
@@ -93,6 +96,12 @@ export const RETRYING: Work[] = [
     xb: (task) => retry(task, { signal }),
     cockatiel: (task) => policy.execute(task, signal),
     'p-retry': (task) => pRetry(task, { signal }),
+  }),
+  succeeding('success: the same with retryIf', {
+    xb: (task) => retry(task, { min: 10, jitter: 0, retryIf }),
+    cockatiel: (task) => choosyPolicy.execute(task),
+    'p-retry': (task) =>
+      pRetry(task, { minTimeout: 10, shouldRetry: ({ error }) => retryIf(error) }),
   }),
   machine,
 ];
