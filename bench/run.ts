@@ -1,7 +1,7 @@
 /**
  * Runs each side of each work in a process of its own, taking turns, and prints a Markdown table.
  *
- *     npm run bench -- [--rounds 5] [--sides xb,backoff] [start of a work's name ...]
+ *     npm run bench -- [--rounds 5] [--sides backoff,lumino] [start of a work's name ...]
  */
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
@@ -35,7 +35,9 @@ function show(n: number): string {
 }
 
 function compare(work: Work): void {
-  const sides = Object.keys(work.sides).filter((side) => values.sides?.includes(side) ?? true);
+  const sides = Object.keys(work.sides).filter(
+    (side) => side === 'xb' || (values.sides?.split(',').includes(side) ?? true),
+  );
   const runs = new Map(sides.map((side) => [side, [] as Figures[]]));
   for (let round = 0; round < Number(values.rounds); round++) {
     for (const side of round % 2 ? sides.toReversed() : sides) {
@@ -69,6 +71,10 @@ function compare(work: Work): void {
 const chosen = WORKS.filter(
   ({ name }) => !positionals.length || positionals.some((start) => name.startsWith(start)),
 );
+if (!chosen.length) {
+  console.error(`No such work. There are:\n${WORKS.map(({ name }) => name).join('\n')}`);
+  process.exit(2);
+}
 if (values.child) {
   console.log(JSON.stringify(await chosen[0]!.sides[values.child]!()));
   process.exit();

@@ -18,8 +18,6 @@ export interface Steerable extends Holdable {
 }
 
 export class CallBackoff implements Backoff {
-  /** With none alive, each full collection would make V8 drop the optimised code for calls. */
-  static readonly kept: Backoff = new CallBackoff(null!, 0);
   readonly #owner: Steerable;
   #signal: AbortSignal | undefined;
   #reset: (() => void) | undefined;
@@ -52,6 +50,9 @@ export class CallBackoff implements Backoff {
     return (this.#kill ??= () => this.#owner.abort());
   }
 }
+
+/** With none alive, each full collection would make V8 drop the optimised code for calls. */
+export const keptAlive: Backoff = /* @__PURE__ */ new CallBackoff(null!, 0);
 
 export function holder(owner: Holdable): Attempt['holdMs'] {
   return (given = 0) => {

@@ -91,10 +91,11 @@ function awaitEnd<Argument>(
 
 /** Stops a call's timeout. False if that has already ended the call. */
 function beat(caller: Caller<never>, timeout: Timer | undefined): boolean {
-  if (!timeout) return true;
-  if (caller.leash.alarm !== timeout) return false;
-  timeout.stop();
-  caller.leash.alarm = undefined;
+  if (timeout) {
+    if (caller.leash.alarm !== timeout) return false;
+    timeout.stop();
+    caller.leash.alarm = undefined;
+  }
   return true;
 }
 

@@ -92,6 +92,7 @@ export class Poller extends Timer implements Caller<Backoff>, Steerable, Abortab
     const { slots } = this.settings.home;
     if (this.#state === 'waiting' && !slots.hasRoom() && !this.#heldFor()) {
       this.#queue();
+      slots.early++;
       slots.serveNextTurn();
     }
   }

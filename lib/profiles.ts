@@ -25,7 +25,7 @@ export class Profiles {
 
   init(settings: Partial<PollSettings>): void {
     mergeInto(this.#given, settings);
-    for (const [defaults, base] of this.#bases) Object.assign(base, defaults(this.#given));
+    this.#bases.forEach((base, defaults) => Object.assign(base, defaults(this.#given)));
   }
 
   get(defaults: Defaults, options?: Partial<Profile>): Profile {
@@ -39,23 +39,16 @@ export class Profiles {
       const { min, max, factor, jitter } = base;
       own = mergeInto<Partial<Profile>>({ min, max, factor, jitter }, own);
     }
-    if (!this.#recent || !isMadeOf(this.#recent, base, own)) {
-      this.#recent = Object.assign(Object.create(base) as Profile, own);
-    }
-    return this.#recent;
+    const recent = this.#recent!;
+    const isAlike =
+      base.isPrototypeOf(recent) &&
+      Object.keys(recent).length === Object.keys(own).length &&
+      (Object.keys(recent) as (keyof Profile)[]).every((name) => recent[name] === own[name]);
+    return isAlike ? recent : (this.#recent = Object.assign(Object.create(base) as Profile, own));
   }
 
   /** Lets go of a killed poller's signal and error handler. */
   release(profile: Profile): void {
     if (profile === this.#recent) this.#recent = undefined;
   }
-}
-
-function isMadeOf(profile: Profile, base: Profile, own: Partial<Profile>): boolean {
-  const names = Object.keys(profile) as (keyof Profile)[];
-  return (
-    Object.getPrototypeOf(profile) === base &&
-    names.length === Object.keys(own).length &&
-    names.every((name) => profile[name] === own[name])
-  );
 }

@@ -69,7 +69,7 @@ export function createXb(settings?: Settings): Registry {
   function setPaused(reason: unknown, paused: boolean): void {
     if (paused) pauses.add(reason);
     else pauses.delete(reason);
-    for (const poller of pollers.values()) poller.followPauses();
+    pollers.forEach((poller) => poller.followPauses());
   }
 
   function byId(act: (poller: Poller) => void): (id: string | undefined) => boolean {

@@ -15,7 +15,6 @@ import { log } from './report.js';
 import type { Backoff, Start } from './types.js';
 
 const UNITS = ['ms', 'millis', 'milliseconds', 's', 'secs', 'seconds'] as const;
-const DURATIONS = ['min', 'max', 'timeout', 'deadline'] as const;
 
 export interface Timing extends Curve {
   timeout: number;
@@ -73,7 +72,9 @@ export function inMs<T extends Partial<Timing & { deadline: number }>>(
 ): T {
   if ((given.unit ?? fallback)?.[0] !== 's') return given;
   const scaled = { ...given };
-  for (const name of DURATIONS) if (scaled[name]) scaled[name] *= 1000;
+  for (const name of ['min', 'max', 'timeout', 'deadline'] as const) {
+    if (scaled[name]) scaled[name] *= 1000;
+  }
   return scaled;
 }
 

@@ -2,18 +2,21 @@ import { LONGEST_TIMEOUT } from './timers/host.js';
 import { Line } from './timers/line.js';
 import { Alarm, isSliceSpent, type Timer } from './timers/timer.js';
 
-/** No more woken pollers than this pass the first in line, and none passes it twice. */
-const MOST_OVERTAKES = 100;
-
 /** The limit on a registry's running calls. A poller that waits here is rung when its turn comes. */
 export class Slots {
   limit = Infinity;
   running = 0;
+  /** How many woken pollers joined ahead of their timer turn. Until then a slot is kept for each. */
+  early = 0;
   readonly #overtakers = new Set<Timer>();
-  readonly #woken = new Line(() => this.#tidy());
-  readonly #due = new Line(() => this.#tidy());
-  /** While this is set, nobody is served. */
-  readonly #gate: Timer = new Alarm(() => this.#serve());
+  /** Those in line that must not hold the process. */
+  readonly #unheld = new Set<Timer>();
+  readonly #woken = new Line((poller) => this.#tidy(poller));
+  readonly #due = new Line((poller) => this.#tidy(poller));
+  readonly #nextTurn: Timer = new Alarm(() => {
+    this.early = 0;
+    this.#serve();
+  });
   /** A poller in line has no timer, and the call ahead of it may not hold the process either. */
   readonly #anchor: Timer = new Alarm(() => {});
   #serving = false;
@@ -21,53 +24,53 @@ export class Slots {
 
   /** Whether a call can start without taking a slot that somebody is waiting for. */
   hasRoom(): boolean {
-    return this.running + this.#woken.size + this.#due.size < this.limit;
+    return this.running + this.#inLine() < this.limit;
   }
 
   enqueue(poller: Timer, woken: boolean, unref: boolean): void {
-    if (!unref && !this.#anchor.place) this.#anchor.arm(false, LONGEST_TIMEOUT);
     poller.stop();
+    if (unref) this.#unheld.add(poller);
+    else if (!this.#anchor.place) this.#anchor.arm(false, LONGEST_TIMEOUT);
     (woken ? this.#woken : this.#due).push(poller);
   }
 
   release(): void {
     this.running--;
-    if (this.#isWanted()) this.#serve();
+    if (this.#inLine()) this.#serve();
     if (!this.running && this.#idlers.length) {
-      for (const resolve of this.#idlers.splice(0)) resolve();
+      this.#idlers.splice(0).forEach((resolve) => resolve());
     }
   }
 
-  /** Holds the lines until the next timer turn, and serves them then. */
   serveNextTurn(): void {
-    if (this.#isWanted() && !this.#gate.place) this.#gate.arm(false, 0);
+    if (this.#inLine() && !this.#nextTurn.place) this.#nextTurn.arm(true, 0);
   }
 
   idle(): Promise<void> {
     return new Promise((resolve) => (this.running ? this.#idlers.push(resolve) : resolve()));
   }
 
-  #isWanted(): boolean {
-    return this.#woken.size + this.#due.size > 0;
+  #inLine(): number {
+    return this.#woken.size + this.#due.size;
   }
 
   #serve(): void {
     // A call that ends at once releases its slot from inside this loop.
     if (this.#serving) return;
     this.#serving = true;
-    while (this.running < this.limit && this.#isWanted() && !this.#gate.place) {
-      if (isSliceSpent()) this.serveNextTurn();
-      else this.#pick().ring();
-    }
+    for (let poller; !isSliceSpent() && (poller = this.#pick());) poller.ring();
+    if (this.running < this.limit) this.serveNextTurn();
     this.#serving = false;
   }
 
-  #pick(): Timer {
-    const woken = this.#woken.first;
+  /** At most 100 woken pollers pass the first in line, and none passes it twice. */
+  #pick(): Timer | undefined {
+    const woken = this.#woken.size > this.early ? this.#woken.first : undefined;
     const due = this.#due.first;
     const overtakers = this.#overtakers;
-    if (!due) return woken!;
-    if (woken && !overtakers.has(woken) && overtakers.size < MOST_OVERTAKES) {
+    if (this.running + (woken ? 0 : this.#woken.size) >= this.limit) return undefined;
+    if (!due) return woken;
+    if (woken && !overtakers.has(woken) && overtakers.size < 100) {
       overtakers.add(woken);
       return woken;
     }
@@ -75,10 +78,10 @@ export class Slots {
     return due;
   }
 
-  #tidy(): void {
+  #tidy(poller: Timer): void {
+    this.#unheld.delete(poller);
     if (!this.#due.size) this.#overtakers.clear();
-    if (this.#isWanted()) return;
-    this.#gate.stop();
-    this.#anchor.stop();
+    if (this.#inLine() === this.#unheld.size) this.#anchor.stop();
+    if (!this.#inLine()) this.#nextTurn.stop();
   }
 }

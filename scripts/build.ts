@@ -16,7 +16,7 @@ import * as api from '../lib/index.js';
  */
 const INTERNAL_NAMES = `
   alarm arm due fire first next place previous remove ring stop
-  caused controller cut ended enqueue followPauses forget hasRoom heldUntil hold home kept leash
+  caused controller cut early ended enqueue followPauses forget hasRoom heldUntil hold home leash
   limit paused pauses release renew running serveNextTurn setPaused settings slots snapshot`;
 
 function compile(flags: string): void {
@@ -53,6 +53,7 @@ buildSync({
   outdir: 'dist/browser',
   mangleProps: new RegExp(`^(${INTERNAL_NAMES.trim().split(/\s+/).join('|')})$`),
   mangleCache: {},
+  minifySyntax: true,
 });
 writeFileSync('dist/browser/timers/runtime.js', "export * from './host.js';\n");
 

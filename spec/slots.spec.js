@@ -1,3 +1,4 @@
+import { setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
 import { onBothTimers } from './support/clocks.js';
 
@@ -45,6 +46,32 @@ onBothTimers('The concurrency limit', (t) => {
     t.xb.wake('y');
     free();
     expect(await callsBy(21)).to.equal('y@20');
+  });
+
+  it('keeps no more slots than there are woken pollers', async () => {
+    const frees = [];
+    for (let i = 0; i < 3; i++) t.xb.do(() => new Promise((resolve) => frees.push(resolve)));
+    start(3, 'wxyz');
+    await t.tick(20);
+    t.xb.wake('z');
+    for (const free of frees) free();
+    await turn();
+    expect(calls).to.eql(['w@20', 'x@20']);
+    expect(await callsBy(21)).to.equal('w@20 x@20 z@20');
+  });
+
+  it('does not hold back pollers that were woken earlier for one that is woken now', async () => {
+    const frees = [];
+    for (let i = 0; i < 2; i++) t.xb.do(() => new Promise((resolve) => frees.push(resolve)));
+    start(2, 'wxyz');
+    await t.tick(20);
+    ['z', 'y'].forEach(t.xb.wake);
+    await t.tick(10);
+    t.xb.wake('x');
+    for (const free of frees) free();
+    await turn();
+    expect(calls).to.eql(['z@30', 'y@30']);
+    await callsBy(31);
   });
 
   it('does not starve a poller behind others that keep waking themselves', async () => {

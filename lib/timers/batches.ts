@@ -7,6 +7,7 @@
  */
 import { Heap, type HeapItem } from './heap.js';
 import { Line } from './line.js';
+import type { Timer } from './timer.js';
 
 export class Batch extends Line implements HeapItem {
   index = 0;
@@ -53,7 +54,9 @@ export class Batches {
     return batch;
   }
 
-  readonly #vacate = (batch: Batch): void => {
+  readonly #vacate = (timer: Timer): void => {
+    const batch = timer.place as Batch;
+    if (batch.size) return;
     if (batch !== this.#vacant) this.#dropVacant();
     this.#vacant = batch;
     if (this.#byKey.size === 1) this.#onEmpty();

@@ -39,6 +39,5 @@ export function schedule(timer: Timer, unref: boolean, shortest: number, longest
   timer.place = { remove: () => clear(handle) };
 }
 
-export function isSliceSpent(): boolean {
-  return false;
-}
+/** Only the shared queue has slices. Bundlers drop a call of an empty function. */
+export function isSliceSpent(): boolean | void {}

@@ -8,10 +8,10 @@ export class Line implements Place {
   first: Timer | undefined;
   #last: Timer | undefined;
   size = 0;
-  readonly #onEmpty: (line: this) => void;
+  readonly #onLeave: (timer: Timer) => void;
 
-  constructor(onEmpty: (line: never) => void) {
-    this.#onEmpty = onEmpty as (line: this) => void;
+  constructor(onLeave: (timer: Timer) => void) {
+    this.#onLeave = onLeave;
   }
 
   push(timer: Timer): void {
@@ -30,6 +30,7 @@ export class Line implements Place {
     if (next) next.previous = previous;
     else this.#last = previous;
     timer.previous = timer.next = undefined;
-    if (--this.size === 0) this.#onEmpty(this);
+    this.size--;
+    this.#onLeave(timer);
   }
 }

@@ -17,6 +17,7 @@ export interface Clock {
   setTimeout(callback: () => void, ms: number): NodeJS.Timeout;
   clearTimeout(handle: NodeJS.Timeout | undefined): void;
   setImmediate(callback: () => void): unknown;
+  nextTick(this: void, callback: () => void): void;
 }
 
 /**
@@ -125,23 +126,30 @@ export class Queue {
   #drain(cutoff: number, sliceEnd: number, allowance: number): void {
     for (let rings = 0, unfinished = 0; rings < LONGEST_BURST && unfinished < allowance; rings++) {
       const batch = this.#batches.earliest();
-      if (!batch || batch.due > cutoff) {
-        this.#draining = false;
-        return this.#arm(this.#clock.now());
-      }
+      if (!batch || batch.due > cutoff) return this.#rest();
       const timer = batch.first!;
       timer.ring();
       // A timer that is set again already has no reactions to come.
       if (!timer.place) unfinished++;
       if (this.#reading > sliceEnd) break;
     }
-    void settled.then(() => {
+    const goOn = (): void => {
       if (this.#clock.now() <= sliceEnd) {
         this.#drain(cutoff, sliceEnd, Math.min(2 * allowance, LONGEST_BURST));
+      } else if (this.#unref) {
+        // An immediate would hold the process, and an unref'd one would not wake it.
+        this.#rest();
       } else {
         this.#clock.setImmediate(() => this.#drain(cutoff, this.#clock.now() + SLICE_MS, 2));
       }
-    });
+    };
+    // A tick that a reaction asks for comes after all other reactions, however long their chains.
+    void settled.then(() => this.#clock.nextTick(goOn));
+  }
+
+  #rest(): void {
+    this.#draining = false;
+    this.#arm(this.#clock.now());
   }
 }
 

@@ -63,12 +63,15 @@ export function schedule(
   else host.schedule(timer, unref, shortest, longest);
 }
 
-export function isSliceSpent(): boolean {
+export function isSliceSpent(): boolean | void {
   return queue()?.isSliceSpent() ?? host.isSliceSpent();
 }
 
 // If node:test's mock timers are on already, only the function's name gives them away.
-if (timers?.setTimeout.name === 'setTimeout' && !(process.hrtime as host.Marked).clock) {
+if (
+  timers?.setTimeout.name === 'setTimeout' &&
+  !((process.hrtime as host.Marked).clock ?? (process.nextTick as host.Marked).clock)
+) {
   const { setTimeout, clearTimeout, setImmediate } = timers;
   const { hrtime } = process;
   let origin = 0;
@@ -86,6 +89,7 @@ if (timers?.setTimeout.name === 'setTimeout' && !(process.hrtime as host.Marked)
       setTimeout: (callback, ms) => neutral.runInAsyncScope(() => setTimeout(callback, ms)),
       clearTimeout,
       setImmediate,
+      nextTick: process.nextTick.bind(process),
     },
     setTimeout,
   );

@@ -1,3 +1,4 @@
+import { nextTick } from 'node:process';
 import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import sinon from 'sinon';
@@ -13,7 +14,13 @@ export const TIMERS = {
   'the shared queue'() {
     const clock = FakeTimers.createClock();
     const { setTimeout: set, clearTimeout, setImmediate } = clock;
-    const injected = { now: () => clock.now, setTimeout: set, clearTimeout, setImmediate };
+    const injected = {
+      now: () => clock.now,
+      setTimeout: set,
+      clearTimeout,
+      setImmediate,
+      nextTick,
+    };
     return { clock, restore: share(injected, setTimeout) };
   },
 };

@@ -1,3 +1,4 @@
+import { nextTick } from 'node:process';
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
 import fc from 'fast-check';
@@ -22,6 +23,7 @@ describe('The shared queue', () => {
       },
       clearTimeout: (timer) => timers.delete(timer),
       setImmediate: (callback) => immediates.push(callback),
+      nextTick,
     };
     restore = share(clock, setTimeout);
   });
@@ -122,10 +124,33 @@ describe('The shared queue', () => {
     expect(ids.map((id) => xb.inspect(id).dueInMs)).to.eql([19, 20]);
   });
 
+  it('goes on with overdue unref pollers without holding the process', async () => {
+    let calls = 0;
+    for (let i = 0; i < 8; i++) xb.do(() => ((now += 1), calls++), { min: 100, unref: true });
+    await fireAt(100);
+    expect([calls, immediates, armed()]).to.eql([5, [], ['0 ms, unheld']]);
+    await fireAt(now + 1);
+    expect(calls).to.equal(8);
+  });
+
+  it('serves a long line of unref pollers without holding the process', async () => {
+    xb.init({ min: 100, concurrency: 1, unref: true });
+    xb.do(() => Promise.resolve());
+    for (let i = 0; i < 20; i++) xb.do(() => (now += 1));
+    await fireAt(100);
+    expect(xb.list().map(({ state }) => state)).to.include('queued');
+    expect(armed()).to.eql(['0 ms, unheld']);
+  });
+
+  async function afterAwaits(count) {
+    while (count--) await Promise.resolve();
+  }
+
   for (const [kind, callback, most, concurrency] of [
     ['calls', (work) => work, 5],
     ['async calls', (work) => async () => work(), 8],
     ['the reactions of async calls', (work) => () => Promise.resolve().then(work), 8],
+    ['work that follows many awaits', (work) => () => afterAwaits(20).then(work), 8],
     ['calls that wait for a slot', (work) => async () => work(), 8, 1],
   ]) {
     it(`yields to the event loop every few milliseconds of ${kind}`, async () => {

@@ -62,6 +62,17 @@ for (const wrapped of [false, true]) {
       expect(printed).to.equal('served');
     });
 
+    it('a poller that is killed while it waits for a slot lets go of the process', async () => {
+      const printed = await runModule(`${prelude}
+        Xb.init({ concurrency: 1 });
+        Xb.do(() => new Promise(() => {}), { unref: true });
+        Xb.do(() => {}, { unref: true });
+        const id = Xb.do(() => {});
+        while (Xb.inspect(id).state !== 'queued') await new Promise(setImmediate);
+        console.log(Xb.kill(id));`);
+      expect(printed).to.equal('true');
+    });
+
     it("unref pollers and retries, and a killed call's timeout, do not hold the process", async () => {
       const printed = await runModule(`${prelude}
         Xb.do(() => {}, { unref: true });
@@ -84,6 +95,23 @@ describe("Under node:test's mock timers", () => {
     const args = ['--import=tsx', '--input-type=module', '--eval', source];
     expect(await run(process.execPath, args)).to.equal('due in 70');
   });
+});
+
+describe('When imported under a fake that is then removed', () => {
+  for (const faked of ['hrtime', 'nextTick']) {
+    it(`pollers do not depend on the fake ${faked}`, async () => {
+      const printed = await runModule(`
+        import { createRequire } from 'node:module';
+        import FakeTimers from '@sinonjs/fake-timers';
+        const clock = FakeTimers.install({ toFake: ['${faked}'] });
+        const Xb = createRequire(process.cwd() + '/')('xb');
+        clock.uninstall();
+        let calls = 0;
+        for (let i = 0; i < 200; i++) Xb.do(async ({ kill }) => kill(calls++));
+        process.on('exit', () => console.log(calls));`);
+      expect(printed).to.equal('200');
+    });
+  }
 });
 
 describe("On a runtime without Node's built-in modules", () => {
