@@ -28,12 +28,12 @@ export class Profiles {
     this.#bases.forEach((base, defaults) => Object.assign(base, defaults(this.#given)));
   }
 
-  get(defaults: Defaults, options?: Partial<Profile>): Profile {
+  get(defaults: Defaults, options?: Partial<Profile & { id: string }>): Profile {
     let base = this.#bases.get(defaults);
     if (!base) this.#bases.set(defaults, (base = { ...defaults(this.#given), home: this.#home }));
     if (!options) return base;
 
-    let own = inMs(options, this.#given.unit);
+    let { id: _id, ...own } = inMs(options, this.#given.unit);
     if ((own.min ?? own.max ?? own.factor ?? own.jitter) !== undefined) {
       // A poller with timing of its own keeps all of its curve, whatever `init` does later.
       const { min, max, factor, jitter } = base;

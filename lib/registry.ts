@@ -56,12 +56,12 @@ export function createXb(settings?: Settings): Registry {
     options?: Partial<CheckedOptions>,
     defaults: Defaults = classic,
   ): string {
-    let { id, ...own } = options ?? {};
+    let id = options?.id;
     if (id && pollers.has(id)) refuse('id', id, 'unique', RangeError);
     // V8 caches decimal strings, which is slow for ones used once. Letters could spell a user's id.
     while (!id || pollers.has(id)) id = `xb${(++issued).toString(8)}`;
-    if (!own.signal?.aborted) {
-      pollers.set(id, new Poller(id, callback, profiles.get(defaults, options && own)));
+    if (!options?.signal?.aborted) {
+      pollers.set(id, new Poller(id, callback, profiles.get(defaults, options)));
     }
     return id;
   }

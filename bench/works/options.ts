@@ -89,6 +89,19 @@ function amid(act: () => unknown): (size: number) => () => unknown {
   };
 }
 
+/** The worst case of V8's Map, which keeps a deleted key in its chain until the table is rebuilt. */
+const restarts: Work = {
+  name: 'scale: one id restarted 20,000 times among 100,000',
+  sides: {
+    async xb() {
+      Xb.init({ min: 600_000 });
+      times(100_000, () => Xb.do(poll));
+      const round = (): unknown => times(10_000, () => Xb.kill(Xb.do(poll, { id: 'again' })));
+      return { 'ns/pair': await cpuPerOperation(10_000, round, 1) };
+    },
+  },
+};
+
 export const OPTIONS: Work[] = [
   feature(
     'timeout',
@@ -120,4 +133,5 @@ export const OPTIONS: Work[] = [
     amid(() => (Xb.pauseAll(), Xb.resumeAll())),
   ),
   scaling('list', amid(Xb.list)),
+  restarts,
 ];
