@@ -33,14 +33,15 @@ function steering(operation: 'reset' | 'wake'): Work {
       library.prepare({ min: 150, max: 60_000, jitter: 0 }, () => ++polls < 0),
     );
     let spent = 0;
-    for (let round = 0; round <= 10; round++) {
+    // Five rounds warm up: as many operations as in the other works.
+    for (let round = -5; round < 10; round++) {
       const all = polls + handles.length;
       while (polls < all) await new Promise((resolve) => setTimeout(resolve, 5));
       const before = cpuNs();
       for (const handle of handles) library[operation]!(handle);
       // Lumino finishes its work in promise reactions.
       await new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
-      if (round) spent += cpuNs() - before;
+      if (round >= 0) spent += cpuNs() - before;
     }
     return spent / 10 / handles.length;
   }
