@@ -40,10 +40,11 @@ export class Profiles {
       own = mergeInto<Partial<Profile>>({ min, max, factor, jitter }, own);
     }
     const recent = this.#recent!;
+    const names = Object.keys(recent ?? {}) as (keyof Profile)[];
     const isAlike =
       base.isPrototypeOf(recent) &&
-      Object.keys(recent).length === Object.keys(own).length &&
-      (Object.keys(recent) as (keyof Profile)[]).every((name) => recent[name] === own[name]);
+      names.length === Object.keys(own).length &&
+      names.every((name) => recent[name] === own[name]);
     return isAlike ? recent : (this.#recent = Object.assign(Object.create(base) as Profile, own));
   }
 

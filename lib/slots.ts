@@ -80,7 +80,7 @@ export class Slots {
 
   #tidy(poller: Timer): void {
     this.#unheld.delete(poller);
-    if (!this.#due.size) this.#overtakers.clear();
+    if (!this.#due.size && this.#overtakers.size) this.#overtakers.clear();
     if (this.#inLine() === this.#unheld.size) this.#anchor.stop();
     if (!this.#inLine()) this.#nextTurn.stop();
   }

@@ -19,6 +19,12 @@ onBothTimers('The concurrency limit', (t) => {
       );
     }
   }
+  /** Takes slots with calls that end when the function it returns is called. */
+  function occupy(count) {
+    const ends = [];
+    for (let i = 0; i < count; i++) t.xb.do(() => new Promise((resolve) => ends.push(resolve)));
+    return () => ends.forEach((end) => end());
+  }
   async function callsBy(ms) {
     await t.tick(ms - t.clock.now);
     t.xb.killAll();
@@ -39,8 +45,7 @@ onBothTimers('The concurrency limit', (t) => {
   });
 
   it('keeps for a woken poller a slot that is freed before the next timer turn', async () => {
-    let free;
-    t.xb.do(() => new Promise((resolve) => (free = resolve)));
+    const free = occupy(1);
     start(1, 'xy');
     await t.tick(20);
     t.xb.wake('y');
@@ -49,26 +54,24 @@ onBothTimers('The concurrency limit', (t) => {
   });
 
   it('keeps no more slots than there are woken pollers', async () => {
-    const frees = [];
-    for (let i = 0; i < 3; i++) t.xb.do(() => new Promise((resolve) => frees.push(resolve)));
+    const free = occupy(3);
     start(3, 'wxyz');
     await t.tick(20);
     t.xb.wake('z');
-    for (const free of frees) free();
+    free();
     await turn();
     expect(calls).to.eql(['w@20', 'x@20']);
     expect(await callsBy(21)).to.equal('w@20 x@20 z@20');
   });
 
   it('does not hold back pollers that were woken earlier for one that is woken now', async () => {
-    const frees = [];
-    for (let i = 0; i < 2; i++) t.xb.do(() => new Promise((resolve) => frees.push(resolve)));
+    const free = occupy(2);
     start(2, 'wxyz');
     await t.tick(20);
     ['z', 'y'].forEach(t.xb.wake);
     await t.tick(10);
     t.xb.wake('x');
-    for (const free of frees) free();
+    free();
     await turn();
     expect(calls).to.eql(['z@30', 'y@30']);
     await callsBy(31);

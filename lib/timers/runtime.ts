@@ -64,7 +64,7 @@ export function schedule(
 }
 
 export function isSliceSpent(): boolean | void {
-  return queue()?.isSliceSpent() ?? host.isSliceSpent();
+  return queue()?.isSliceSpent();
 }
 
 // If node:test's mock timers are on already, only the function's name gives them away.
