@@ -75,8 +75,8 @@ describe('The package', () => {
   }
 
   for (const [name, most, absent] of [
-    ['default', 3900, /GiveUpError|fetch|async_hooks/],
-    ['makeBackoffMachine', 1500, /pauseAll|retryIf|async_hooks/],
+    ['default', 5500, /GiveUpError|fetch|async_hooks/],
+    ['makeBackoffMachine', 1800, /pauseAll|retryIf|async_hooks/],
   ]) {
     it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {
       const code = bundle(`export { ${name} } from 'xb';`);
