@@ -1,8 +1,12 @@
-/** Errors get logged, so none carries a URL's credentials or query, or a request header. */
+/**
+ * Errors get logged, and a secret can be in any part of a URL but its origin. So none carries a
+ * path, a query, credentials or a header.
+ */
 
-/** A status other than 2xx and 304, or a body past `maxBytes`. */
+/** An answer that is not the content: a failing status, or a body past `maxBytes`. */
 export class HttpError extends Error {
   override name = 'HttpError';
+  /** The response's status. */
   readonly status: number;
 
   constructor(message: string, status: number) {
@@ -11,19 +15,29 @@ export class HttpError extends Error {
   }
 }
 
-export function describe(url: URL, problem: string): string {
-  return `xb: ${url.origin}${url.pathname} ${problem}`;
+export function describe(url: URL, id: string, problem: string): string {
+  return `xb: ${url.origin} (poller ${id}) ${problem}`;
+}
+
+/** Takes every word that could be a URL, or part of one, out of a runtime's message. */
+export function withoutUrls(message: string): string {
+  return message.replace(/\S+/g, (word) => (/[/?@]/.test(word) ? '<url>' : word));
 }
 
 /**
  * Stands in for an error from `fetch`. Runtimes put whole URLs in their messages, fields and
- * causes, so only the innermost message, scrubbed, and its code are kept.
+ * causes, so only the innermost message, without them, and its code are kept.
  */
-export function networkError(url: URL, error: unknown): TypeError {
-  let root = error as Error & { code?: unknown };
-  while (root.cause instanceof Object) root = root.cause as Error;
+export function networkError(url: URL, id: string, error: unknown): TypeError {
+  let root = Object(error) as Error & { code?: unknown };
+  while (root.cause && typeof root.cause === 'object') root = root.cause as Error;
   const { code } = root;
-  const message = (root.message || String(code)).replace(/\?\S+|(?<=\/\/)[^\s/]*@/g, '');
+  const message = withoutUrls(root.message || String(code));
   const cause = Object.assign(new Error(message), { code });
-  return new TypeError(describe(url, `could not be fetched: ${message}`), { cause });
+  return new TypeError(describe(url, id, `could not be fetched: ${message}`), { cause });
+}
+
+export function timeoutError(url: URL, id: string, ms: number): Error {
+  const error = new Error(describe(url, id, `timed out after ${ms} ms`));
+  return Object.assign(error, { name: 'TimeoutError' });
 }

@@ -2,32 +2,83 @@ import { refuse } from '../checks.js';
 
 const LONGEST_HOLD_MS = 24 * 60 * 60 * 1000;
 
+type HeaderReader = Pick<Headers, 'get'>;
+/** Reads a header as milliseconds after `sentAt`, the time of its response, or else as NaN. */
+type Parse = (value: string, sentAt: number) => number;
+
 /**
- * How long a response asks its client to stay away, at most 24 hours: by `Retry-After`, or else an
- * exhausted `X-RateLimit-Reset`, and no less than `X-Poll-Interval`. `undefined` if it does not ask.
+ * The headers that say when to come back. The first that gives a time to come counts. One with a
+ * `remaining` header counts only if that says that the quota is used up.
  */
-export function retryAfterMs(response: { headers: Pick<Headers, 'get'> }): number | undefined {
+const REST_HEADERS: [name: string, parse: Parse, remaining?: string][] = [
+  ['retry-after-ms', parseNumber], // Azure
+  ['x-ms-retry-after-ms', parseNumber], // Azure
+  ['retry-after', parseTime],
+  ['ratelimit', parseQuotas], // IETF drafts from 7 on
+  ['ratelimit-reset', parseTime, 'ratelimit-remaining'], // GitLab, earlier IETF drafts
+  ['x-ratelimit-reset-after', parseTime, 'x-ratelimit-remaining'], // Discord
+  ['x-ratelimit-reset', parseTime, 'x-ratelimit-remaining'], // GitHub, Reddit, Mastodon
+  ['x-rate-limit-reset', parseTime, 'x-rate-limit-remaining'], // X
+];
+
+/**
+ * How long a response asks its client to stay away, at most 24 hours: by `Retry-After`, or else the
+ * reset of a used-up quota, and no less than `X-Poll-Interval`. `undefined` if it does not ask.
+ */
+export function retryAfterMs(response: { headers: HeaderReader }): number | undefined {
   const { headers } = Object(response) as typeof response;
   if (!headers?.get) refuse('response', response, 'a Response');
-  // Dates are measured against the server's own clock, since ours may disagree with it.
-  const sent = parseDate(headers.get('date')) || Date.now();
-  const retryAfter = headers.get('retry-after');
-  const exhausted = parseSeconds(headers.get('x-ratelimit-remaining')) === 0;
-  const reset = exhausted ? parseSeconds(headers.get('x-ratelimit-reset')) : NaN;
-  const asked = [
-    parseSeconds(retryAfter),
-    parseDate(retryAfter) - sent,
-    // Some servers count from the epoch in milliseconds.
-    (reset >= 1e15 ? reset / 1000 : reset) - sent,
-  ].find((ms) => ms >= 0);
-  const interval = parseSeconds(headers.get('x-poll-interval'));
-  const ms = interval >= (asked ?? 0) ? interval : asked;
+  const rest = restMs(headers);
+  const interval = parseNumber(headers.get('x-poll-interval')) * 1000;
+  const ms = interval >= (rest ?? 0) ? interval : rest;
   return ms && Math.min(Math.round(ms), LONGEST_HOLD_MS);
 }
 
-/** In milliseconds, or NaN. */
-function parseSeconds(header: string | null): number {
-  return header && /^\s*\d+(\.\d+)?\s*$/.test(header) ? Number(header) * 1000 : NaN;
+/** What is left of the rest that a response asks for. */
+export function restMs(headers: HeaderReader): number | undefined {
+  for (const [name, parse, remaining] of REST_HEADERS) {
+    const value = headers.get(name);
+    if (!value || (remaining && !isUsedUp(headers.get(remaining)))) continue;
+    // Times are measured against the server's own clock, since ours may disagree with it. A
+    // response from a cache was sent `Age` seconds ago.
+    const age = Math.max(parseNumber(headers.get('age')) * 1000 || 0, 0);
+    const sentAt = parseDate(headers.get('date')) || Date.now() - age;
+    const ms = parse(value, sentAt) - age;
+    if (ms >= 0) return ms;
+  }
+  return undefined;
+}
+
+/** Reddit counts in fractions, and Mastodon goes below zero. */
+function isUsedUp(remaining: string | null | undefined): boolean {
+  return parseNumber(remaining) < 1;
+}
+
+/** A decimal number, or NaN. A header that was sent twice arrives as a list, and its first counts. */
+function parseNumber(value: string | null | undefined): number {
+  return Number(value?.match(/^\s*(-?\d+(\.\d+)?)\s*(,|$)/)?.[1]);
+}
+
+/** Seconds left, a date, or an epoch time in seconds or milliseconds. Their sizes tell them apart. */
+function parseTime(value: string, sentAt: number): number {
+  const number = parseNumber(value);
+  if (number >= 1e12) return number - sentAt;
+  if (number >= 1e9) return number * 1000 - sentAt;
+  return Number.isNaN(number) ? parseDate(value) - sentAt : number * 1000;
+}
+
+/**
+ * The latest reset of the used-up quotas in `"hour";r=0;t=30, "day";r=9;t=600`, or of the one in
+ * `limit=9, remaining=0, reset=30`.
+ */
+function parseQuotas(value: string, sentAt: number): number {
+  const unnamed = value.toLowerCase().replace(/"(\\.|[^"\\])*"/g, '');
+  const quotas = unnamed.includes('remaining') ? [unnamed] : unnamed.split(',');
+  const resets = quotas
+    .filter((quota) => isUsedUp(quota.match(/\b(?:r|remaining)\s*=([^;,]*)/)?.[1]))
+    .map((quota) => parseTime(quota.match(/\b(?:t|reset)\s*=([^;,]*)/)?.[1] ?? '', sentAt))
+    .filter((ms) => ms >= 0);
+  return resets.length ? Math.max(...resets) : NaN;
 }
 
 /**
@@ -37,5 +88,6 @@ function parseSeconds(header: string | null): number {
 export function parseDate(header: string | null): number {
   if (!header) return NaN;
   const date = header.trim().replace(/ \d\d:\d\d:\d\d \d{4}$/, '$& GMT');
-  return /\d:\d\d:\d\d.*(GMT|UTC|Z|[+-]\d\d:?\d\d)$/i.test(date) ? Date.parse(date) : NaN;
+  const hasZone = /\d:\d\d:\d\d.*(GMT|UTC|Z|[+-]\d\d:?\d\d)( \(.*\))?$/i.test(date);
+  return hasZone ? Date.parse(date) : NaN;
 }

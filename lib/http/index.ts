@@ -1,12 +1,12 @@
-import { unwatch, watch } from '../aborts.js';
 import { callable, count, type Rules } from '../checks.js';
 import Xb from '../index.js';
 import type { Defaults } from '../profiles.js';
 import { DO_RULES, internalsOf, type CheckedOptions, type Internals } from '../registry.js';
 import { checkTiming, inMs, mergeInto, remoteDefaults } from '../settings.js';
-import type { Backoff, Numeric, Options, Registry } from '../types.js';
-import { checkFixedRequest, checkRequest, checkUrl } from './request.js';
-import { Resource, type Handler } from './resource.js';
+import type { Numeric, Options, Registry } from '../types.js';
+import { fetchChange } from './change.js';
+import { deliverChanges, type Handler } from './deliver.js';
+import { checkFixedRequest, checkUrl } from './request.js';
 
 export { HttpError } from './errors.js';
 export { retryAfterMs } from './headers.js';
@@ -28,11 +28,33 @@ const RULES: Rules<CheckedOptions & { xb: Internals; request: unknown; maxBytes:
   maxBytes: count,
 };
 
-const defaults: Defaults = (given) => mergeInto(remoteDefaults('now', 30_000), inMs(given));
+/** For the request and its body, unless the user gave a `timeout`, which covers the whole call. */
+const REQUEST_TIMEOUT_MS = 30_000;
+
+/** The defaults of one registry's URL pollers, and whether the user gave that registry a timeout. */
+interface UrlSettings {
+  defaults: Defaults;
+  hasTimeout: boolean;
+}
+
+const urlSettings = new WeakMap<Internals, UrlSettings>();
+
+function urlSettingsOf(xb: Internals): UrlSettings {
+  const settings: UrlSettings = urlSettings.get(xb) ?? {
+    hasTimeout: false,
+    // The registry calls this again at each `init`.
+    defaults(given) {
+      settings.hasTimeout = given.timeout !== undefined;
+      return mergeInto(remoteDefaults('now', Infinity), inMs(given));
+    },
+  };
+  urlSettings.set(xb, settings);
+  return settings;
+}
 
 /**
  * Polls a URL, and calls `handler` with the first content and with each change. Returns the id of
- * an ordinary poller.
+ * an ordinary poller. By default it starts now, waits 1 s to 60 s, and gives a request 30 s.
  */
 export function pollUrl(url: string | URL, handler: Handler, options?: PollUrlOptions): string {
   const target = checkUrl(url);
@@ -44,25 +66,10 @@ export function pollUrl(url: string | URL, handler: Handler, options?: PollUrlOp
     ...own
   } = checkTiming(options, RULES);
   if (typeof request !== 'function') checkFixedRequest(target, request);
-  const resource = new Resource(target.url, handler, maxBytes);
-
-  async function poll(backoff: Backoff): Promise<void> {
-    const given: unknown =
-      typeof request === 'function' ? await (request as () => unknown)() : request;
-    const init = checkRequest(target, given);
-    if (!init.signal) return resource.poll({ ...init, signal: backoff.signal }, backoff);
-
-    // AbortSignal.any() would leak on a long-lived signal.
-    const either = new AbortController();
-    const signals = [init.signal, backoff.signal];
-    for (const signal of signals) signal.throwIfAborted();
-    for (const signal of signals) watch(signal, either);
-    try {
-      await resource.poll({ ...init, signal: either.signal }, backoff);
-    } finally {
-      for (const signal of signals) unwatch(signal, either);
-    }
-  }
-
-  return xb.start(poll, own, defaults);
+  const settings = urlSettingsOf(xb);
+  const callback = deliverChanges((backoff, memory) => {
+    const timeout = own.timeout || settings.hasTimeout ? Infinity : REQUEST_TIMEOUT_MS;
+    return fetchChange({ target, request, maxBytes, timeout, backoff }, memory);
+  }, handler);
+  return xb.start(callback, own, settings.defaults);
 }

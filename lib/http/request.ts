@@ -1,4 +1,7 @@
 import { abortSignal, refuse } from '../checks.js';
+import { withoutUrls } from './errors.js';
+
+export type CheckedRequest = RequestInit & { headers: Headers };
 
 /** Where to poll. `fetch` refuses credentials in a URL, so they travel as Basic authorization. */
 export interface Target {
@@ -30,7 +33,7 @@ export function checkUrl(given: unknown): Target {
 }
 
 /** Returns a copy with headers of its own. */
-export function checkRequest(target: Target, given: unknown): RequestInit & { headers: Headers } {
+export function checkRequest(target: Target, given: unknown): CheckedRequest {
   // A promise, a Request or a Headers would pass for a RequestInit, and be ignored in part.
   const kind = Object.prototype.toString.call(given).slice(8, -1);
   if (kind !== 'Object') {
@@ -63,6 +66,7 @@ export function checkFixedRequest(target: Target, given: unknown): void {
   try {
     new Request(target.url.origin, { ...init, signal: null });
   } catch (cause) {
-    throw new TypeError(`xb: request must be a valid RequestInit: ${(cause as Error).message}`);
+    const problem = withoutUrls((cause as Error).message);
+    throw new TypeError(`xb: request must be a valid RequestInit: ${problem}`);
   }
 }

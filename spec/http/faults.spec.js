@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
-import { networkError } from '../../lib/http/errors.js';
+import sinon from 'sinon';
 import { HttpError } from '../../lib/http/index.js';
 import { usePolling } from '../support/polling.js';
 import { runModule } from '../support/process.js';
@@ -15,9 +15,16 @@ function flood(response) {
 
 describe('pollUrl, under faults', () => {
   const t = usePolling();
+  afterEach(() => sinon.restore());
   const head = (response, headers) => response.writeHead(200, { etag: '"two"', ...headers });
   const FAULTS = {
     'a 500': ['HttpError', (response) => response.writeHead(500).end('oops')],
+    'a 206 that nobody asked for': [
+      'HttpError',
+      (response) =>
+        response.writeHead(206, { etag: '"two"', 'content-range': 'bytes 0-0/3' }).end('t'),
+    ],
+    'a 304 to no condition': ['HttpError', (response) => response.writeHead(304).end()],
     'a 404 without end': ['HttpError', (response) => flood(response.writeHead(404))],
     'a reset connection': ['TypeError', (response) => response.socket.resetAndDestroy()],
     'no answer': ['TimeoutError', () => {}],
@@ -51,7 +58,7 @@ describe('pollUrl, under faults', () => {
         else if (request.headers['if-none-match']) response.writeHead(304).end();
         else head(response).end('two');
       });
-      const url = `${server.url.replace('//', '//user:secret1@')}/feed?key=secret2`;
+      const url = `${server.url.replace('//', '//user:secret1@')}/bot1:secret0/feed?key=secret2`;
       const request = { headers: { 'x-key': 'secret3' } };
       const poll = t.poll(url, { request, timeout: 500, maxBytes: 1e6 });
       await server.more(6);
@@ -59,11 +66,12 @@ describe('pollUrl, under faults', () => {
       expect(poll.errors.map((error) => error.name)).to.eql([name, name]);
       expect(delays.slice(1, 5)).to.eql([2, 4, 8, 2]);
       expect(inspect(poll.errors, { depth: 9, showHidden: true })).not.to.match(/secret/);
+      expect(JSON.stringify(poll.errors)).not.to.match(/secret/);
       await eventually(() => server.requests[1].status && server.requests[2].status);
     });
   }
 
-  it('names the URL and the status or the cause', async () => {
+  it('names the origin, the poller, and the status or the cause', async () => {
     const server = await t.serve((_, response) => response.writeHead(503).end());
     const port = await freePort();
     const polls = [t.poll(`${server.url}/feed?a=b`), t.poll(`http://127.0.0.1:${port}/feed`)];
@@ -71,18 +79,52 @@ describe('pollUrl, under faults', () => {
       polls.map(({ errors }) => eventually(() => errors[0])),
     );
     expect(status).to.be.instanceOf(HttpError);
-    expect(status).to.include({ status: 503, message: `xb: ${server.url}/feed answered 503` });
-    expect(network.message).to.include(`${port}/feed could not be fetched: connect ECONNREFUSED`);
+    expect(status).to.include({
+      status: 503,
+      message: `xb: ${server.url} (poller ${polls[0].id}) answered 503`,
+    });
+    expect(network.message).to.include(
+      `${port} (poller ${polls[1].id}) could not be fetched: connect ECONNREFUSED`,
+    );
     expect(network.cause.code).to.equal('ECONNREFUSED');
   });
 
-  it('names the code where a host with several addresses refuses on all', () => {
-    const cause = Object.assign(new AggregateError([]), { code: 'ECONNREFUSED' });
-    const error = networkError(
-      new URL('http://localhost/'),
-      new TypeError('fetch failed', { cause }),
-    );
-    expect(error.message).to.equal('xb: http://localhost/ could not be fetched: ECONNREFUSED');
+  for (const [kind, cause, shown] of [
+    [
+      'has only a code',
+      Object.assign(new AggregateError([]), { code: 'ECONNREFUSED' }),
+      'ECONNREFUSED',
+    ],
+    [
+      'quotes the URL',
+      new Error('no answer from (http://127.0.0.1:1/secret)'),
+      'no answer from <url>',
+    ],
+    ['quotes the path', new Error('GET /a/secret failed'), 'GET <url> failed'],
+  ]) {
+    it(`gives the cause and no secret where the runtime's error ${kind}`, async () => {
+      sinon.stub(globalThis, 'fetch').rejects(new TypeError('fetch failed', { cause }));
+      const { errors } = t.poll('http://127.0.0.1:1/secret', { id: 'feed' });
+      const error = await eventually(() => errors[0]);
+      expect(error.message).to.equal(
+        `xb: http://127.0.0.1:1 (poller feed) could not be fetched: ${shown}`,
+      );
+      expect(inspect(error)).not.to.include('secret');
+    });
+  }
+
+  it('delivers a 206 to a request with a range', async () => {
+    const server = await t.serve((_, response) => response.writeHead(206).end('t'));
+    const { texts, errors } = t.poll(server.url, { request: { headers: { range: 'bytes=0-0' } } });
+    await server.more(3);
+    expect([texts, errors]).to.eql([['t'], []]);
+  });
+
+  it('reports a 304 to its first request, and to each one after', async () => {
+    const server = await t.serve((_, response) => response.writeHead(304).end());
+    const { errors } = t.poll(server.url);
+    await server.more(4);
+    expect(errors.slice(0, 3).map(({ status }) => status)).to.eql([304, 304, 304]);
   });
 
   it('takes a body of exactly maxBytes, which is 16 MiB by default', async () => {

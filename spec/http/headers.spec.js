@@ -12,6 +12,11 @@ const SPELLINGS = [
   'sun, 03 jan 2027 08:49:37 gmt',
   'Sun, 03 Jan 2027 10:49:37 +0200',
   '2027-01-03T08:49:37Z',
+  '2027-01-03T08:49:37.000000Z',
+  'Sun Jan 03 2027 09:49:37 GMT+0100 (Central European Standard Time)',
+  `${epoch + 37}`,
+  `${epoch + 37}000`,
+  '37, 37',
 ];
 
 describe('retryAfterMs', () => {
@@ -41,6 +46,27 @@ describe('retryAfterMs', () => {
     [{ ...exhausted, 'x-ratelimit-reset': epoch - 1 }, undefined],
     [{ ...exhausted, 'x-ratelimit-remaining': '1' }, undefined],
     [{ 'x-ratelimit-reset': epoch + 90 }, undefined],
+    [{ 'x-ratelimit-remaining': '0.0', 'x-ratelimit-reset': '40' }, 40_000],
+    [{ 'x-ratelimit-remaining': '-2', 'x-ratelimit-reset': '2027-01-03T08:50:00.000000Z' }, 60_000],
+    [{ ...exhausted, 'x-ratelimit-reset-after': '89.5' }, 89_500],
+    [{ 'x-rate-limit-remaining': '0', 'x-rate-limit-reset': epoch + 90 }, 90_000],
+    [{ 'ratelimit-remaining': '0', 'ratelimit-reset': epoch + 90 }, 90_000],
+    [{ 'ratelimit-remaining': '0', 'ratelimit-reset': '30' }, 30_000],
+    [{ 'ratelimit-remaining': '3', 'ratelimit-reset': '30' }, undefined],
+    [{ ratelimit: '"q";r=0;t=30' }, 30_000],
+    [{ ratelimit: '"q";r=1;t=30' }, undefined],
+    [{ ratelimit: '"q";r=0' }, undefined],
+    [{ ratelimit: '"a"; r=0; t=5, "b"; t=30; r=0, "c,r=0"; r=7; t=600' }, 30_000],
+    [{ ratelimit: 'limit=100, remaining=0, reset=30' }, 30_000],
+    [{ ratelimit: 'limit=100, remaining=10, reset=30' }, undefined],
+    [{ 'retry-after-ms': '1500', 'retry-after': '2' }, 1500],
+    [{ 'x-ms-retry-after-ms': '100' }, 100],
+    [{ 'retry-after': epoch - 30 }, undefined],
+    [{ ...exhausted, 'x-ratelimit-reset': epoch + 2400, age: '3000' }, undefined],
+    [{ ...exhausted, age: '30' }, 60_000],
+    [{ ...exhausted, age: 'old' }, 90_000],
+    [{ 'retry-after': '40', age: '30' }, 10_000],
+    [{ 'x-poll-interval': '60', age: '3000' }, 60_000],
   ]) {
     it(`reads ${JSON.stringify(headers).slice(0, 120)} as ${expected}`, () => {
       expect(retryAfterMs(new Response('', { headers: { date, ...headers } }))).to.equal(expected);

@@ -1,6 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { inspect } from 'node:util';
 import { expect } from 'chai';
+import sinon from 'sinon';
 import { pollUrl } from '../../lib/http/index.js';
 import Xb from '../../lib/index.js';
 import { hang, onBothTimers } from '../support/clocks.js';
@@ -35,6 +36,68 @@ onBothTimers("pollUrl's timing", (t) => {
     start({ onError: ({ name }, { kill }) => kill(timedOut.push(name, t.clock.now)) }, hang);
     await t.tick(30_000);
     expect(timedOut).to.eql(['TimeoutError', 30_000]);
+  });
+
+  describe('with a fetch that fake time can drive', () => {
+    afterEach(() => sinon.restore());
+
+    for (const [kind, fetchMs, handlerMs, options, settings, expected] of [
+      ['lets a handler take 35 s', 1000, 35_000, {}, {}, 'handled 36000'],
+      ['gives a request 30 s', 35_000, 1000, {}, {}, 'TimeoutError 30000'],
+      [
+        "covers the handler with the poller's timeout",
+        1000,
+        35_000,
+        { timeout: 5000 },
+        {},
+        'TimeoutError 5000',
+      ],
+      [
+        "covers the handler with the registry's timeout",
+        1000,
+        35_000,
+        {},
+        { timeout: 30_000 },
+        'TimeoutError 30000',
+      ],
+      ...[50_000, Infinity].flatMap((timeout) => [
+        [
+          `gives a request the poller's ${timeout} ms`,
+          40_000,
+          1000,
+          { timeout },
+          {},
+          'handled 41000',
+        ],
+        [
+          `gives a request the registry's ${timeout} ms`,
+          40_000,
+          1000,
+          {},
+          { timeout },
+          'handled 41000',
+        ],
+      ]),
+    ]) {
+      it(kind, async () => {
+        const events = [];
+        const note = (what, backoff) => backoff.kill(events.push(`${what} ${t.clock.now}`));
+        sinon
+          .stub(globalThis, 'fetch')
+          .callsFake(() => t.sleep(fetchMs).then(() => new Response()));
+        pollUrl(UNUSED, (_, backoff) => t.sleep(handlerMs).then(() => note('handled', backoff)), {
+          xb: t.xb,
+          onError: ({ name }, backoff) => note(name, backoff),
+          ...options,
+        });
+        t.xb.init(settings);
+        await t.tick(60_000);
+        expect([events[0], fetch.callCount]).to.eql([expected, 1]);
+        expect(fetch.firstCall.args[1].signal.aborted).to.equal(
+          expected === 'TimeoutError 30000' && fetchMs > 30_000,
+        );
+      });
+    }
   });
 
   it('takes what the user gave the registry, then or later, and keeps its other defaults', async () => {
@@ -128,6 +191,7 @@ describe("pollUrl's options", () => {
       [UNUSED, { request: { mode: 'no-cors' } }, 'request.mode'],
       [UNUSED, { request: null }, 'request must be'],
       [UNUSED, { request: { headers: { key: 'secret\nsecret' } } }, 'request.headers'],
+      [UNUSED, { request: { referrer: 'http://[/secret' } }, 'valid RequestInit'],
       [UNUSED, { request: { body: 'secret' } }, 'cannot have body'],
       [UNUSED, { request: { method: 'POST', body: new ReadableStream() } }, 'request.body'],
       [UNUSED, { request: { signal: {} } }, 'request.signal'],

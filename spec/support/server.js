@@ -7,6 +7,13 @@ export function eventually(condition, deadline = 30_000) {
   return until(condition, { min: 2, max: 20, deadline });
 }
 
+/** Answers as a server with these validators does: 304 if the request's condition matches. */
+export function sendConditionally(request, response, headers, body) {
+  const { 'if-none-match': etag, 'if-modified-since': since } = request.headers;
+  const matches = etag ? etag === headers.etag : since && since === headers['last-modified'];
+  response.writeHead(matches ? 304 : 200, headers).end(body);
+}
+
 /** Serves on loopback, and logs each request with the status that it got. */
 export async function serve(handle) {
   const requests = [];

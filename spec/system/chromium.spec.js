@@ -138,6 +138,22 @@ describe('In Chromium', () => {
         expect(await got()).to.eql(['one', 'two']);
       });
 
+      it('sees changes behind a stuck Last-Modified, and then stops asking with it', async () => {
+        let body = 'one';
+        const server = await open((request, response) => {
+          response.set('last-modified', 'Tue, 01 Jan 1980 00:00:01 GMT');
+          response.set('access-control-expose-headers', 'date');
+          response.status(request.fresh ? 304 : 200).end(body);
+        }, crossOrigin);
+        await pollUrl(`${server.url}/data`);
+        await server.more(3);
+        body = 'two';
+        await server.more(66);
+        body = 'six';
+        await server.more(3);
+        expect(await got()).to.eql(['one', 'two', 'six']);
+      });
+
       it('obeys the Retry-After of cached content only once', async () => {
         let count = 0;
         const server = await open((_, response) => {

@@ -4,10 +4,10 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { usePolling } from '../support/polling.js';
-import { eventually } from '../support/server.js';
+import { eventually, sendConditionally, serve } from '../support/server.js';
 import { startDaemon } from './support/daemon.js';
 
-function configure(port, folder) {
+function configure(port, folder, upstream) {
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
     (kind) => `${kind}_temp_path tmp;`,
   );
@@ -16,11 +16,16 @@ function configure(port, folder) {
     http {
       ${temporary.join(' ')}
       log_format brief '$uri $status $gzip_ratio'; access_log access.log brief;
+      proxy_cache_path cache keys_zone=cached:1m;
       server {
         listen 127.0.0.1:${port}; root .;
         location /gzip { gzip on; gzip_types *; }
         location /dated { etag off; }
         location /moved { return 302 /redirected; }
+        location /closing {
+          keepalive_timeout 0; proxy_buffering off; proxy_http_version 1.1; proxy_pass ${upstream};
+        }
+        location /cached { proxy_cache cached; proxy_cache_valid 2s; proxy_pass ${upstream}; }
         location /busy { add_header Retry-After 120 always; return 503; }
       }
     }`;
@@ -30,9 +35,12 @@ function configure(port, folder) {
 
 describe('pollUrl, against nginx', () => {
   const t = usePolling();
-  let nginx;
-  before(async () => (nginx = await startDaemon('nginx', configure)));
-  after(() => nginx.stop());
+  let nginx, upstream, answer;
+  before(async () => {
+    upstream = await serve((request, response) => answer(request, response));
+    nginx = await startDaemon('nginx', (port, folder) => configure(port, folder, upstream.url));
+  });
+  after(() => Promise.all([nginx.stop(), upstream.close()]));
 
   const url = (name) => `http://127.0.0.1:${nginx.port}/${name}`;
   const log = () => readFile(join(nginx.folder, 'access.log'), 'utf8');
@@ -73,6 +81,31 @@ describe('pollUrl, against nginx', () => {
       expect(Buffer.from(got).equals(bytes)).to.equal(true);
     });
   }
+
+  it('gets the whole body after an upstream died in the middle of it', async () => {
+    const headers = { etag: '"1"' };
+    let count = 0;
+    answer = (request, response) => {
+      if (count++) sendConditionally(request, response, headers, 'half and half');
+      else response.writeHead(200, headers).write('half', () => response.socket.end());
+    };
+    const { texts } = t.poll(url('closing'));
+    await eventually(async () => (await log()).includes('/closing 304'));
+    expect(texts.at(-1)).to.equal('half and half');
+    expect(upstream.requests[1].headers).not.to.have.property('if-none-match');
+  });
+
+  it('sees the second of two edits in one second through proxy_cache', async () => {
+    const headers = { 'last-modified': new Date().toUTCString() };
+    let count = 0;
+    answer = (request, response) =>
+      sendConditionally(request, response, headers, count++ ? 'two' : 'one');
+    const { id, texts } = t.poll(url('cached'), { min: 250, max: 250 });
+    await eventually(() => texts.length > 1);
+    expect(texts).to.eql(['one', 'two']);
+    // The cache keeps its copy for at most 12 polls, and the change must not wait for 64.
+    expect(t.xb.inspect(id).calls).to.be.below(40);
+  });
 
   it('obeys a 503 with Retry-After', async () => {
     const { id, errors } = t.poll(url('busy'));

@@ -1,0 +1,44 @@
+import { unwatch, watch } from '../aborts.js';
+import { Alarm } from '../timers/timer.js';
+
+/** Makes the work end when this signal is aborted, too. */
+type Follow = (signal: AbortSignal | null | undefined) => void;
+
+/**
+ * Runs `work` with a signal that is aborted after `timeoutMs`, or with any signal that it follows,
+ * and then rejects at once. `AbortSignal.any` would leak on a long-lived signal, and React Native
+ * has neither that nor `AbortSignal.timeout`.
+ */
+export function abortable<T>(
+  work: (signal: AbortSignal, follow: Follow) => Promise<T>,
+  timeoutMs: number,
+  timeoutError: () => Error,
+): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const controller = new AbortController();
+    const followed: AbortSignal[] = [];
+    const alarm = new Alarm(() => abort(timeoutError()));
+    const watcher = { abort };
+
+    function release(): void {
+      alarm.stop();
+      for (const signal of followed) unwatch(signal, watcher);
+    }
+
+    function abort(reason: unknown): void {
+      release();
+      reject(reason);
+      controller.abort(reason);
+    }
+
+    const follow: Follow = (signal) => {
+      if (!signal || controller.signal.aborted) return;
+      if (signal.aborted) return abort(signal.reason);
+      followed.push(signal);
+      watch(signal, watcher);
+    };
+
+    if (timeoutMs < Infinity) alarm.arm(false, timeoutMs);
+    work(controller.signal, follow).finally(release).then(resolve, reject);
+  });
+}

@@ -1,0 +1,120 @@
+import { gzipSync } from 'node:zlib';
+import { expect } from 'chai';
+import { usePolling } from '../support/polling.js';
+import { sendConditionally } from '../support/server.js';
+
+const STUCK = 'Tue, 01 Jan 1980 00:00:01 GMT';
+const QUICK = { min: 1, max: 1 };
+
+describe("pollUrl's conditional requests", () => {
+  const t = usePolling();
+  const isConditional = ({ headers }) =>
+    !!(headers['if-none-match'] ?? headers['if-modified-since']);
+
+  /** The lengths of the runs of conditional requests that full fetches ended. */
+  function runs(requests) {
+    const marks = requests.map((request) => (isConditional(request) ? 'c' : ' ')).join('');
+    return marks
+      .split(' ')
+      .slice(1, -1)
+      .map(({ length }) => length);
+  }
+
+  const aMinuteAgo = new Date(Date.now() - 60_000).toUTCString();
+  for (const [kind, headers, expected, body = 'one'] of [
+    ['an ETag', { etag: '"1"' }, [64, 64]],
+    ['an old Last-Modified', { 'last-modified': STUCK }, [64, 64]],
+    ['a recent Last-Modified', { 'last-modified': aMinuteAgo }, [0, 1, 4, 16, 64]],
+    ['a recent Last-Modified and an ETag', { 'last-modified': aMinuteAgo, etag: '"x"' }, [64, 64]],
+    ['no length and a closing connection', { etag: '"1"', connection: 'close' }, [0, 1, 4, 16, 64]],
+    ['compression', { etag: '"1"', 'content-encoding': 'gzip' }, [0, 64, 64], gzipSync('one')],
+  ]) {
+    it(`come in runs of ${expected.join(', ')} with ${kind}`, async () => {
+      const server = await t.serve((request, response) =>
+        sendConditionally(request, response, headers, body),
+      );
+      const { texts, errors } = t.poll(server.url, QUICK);
+      await server.more(135);
+      expect(runs(server.requests.slice(0, 135))).to.eql(expected);
+      expect([texts, errors]).to.eql([['one'], []]);
+    });
+  }
+
+  for (const [kind, headersOf] of [
+    ['Last-Modified', () => ({ 'last-modified': STUCK })],
+    ['ETag', () => ({ etag: '"1"' })],
+    ['time in both', (body) => ({ 'last-modified': STUCK, etag: `"12cea601-${body.length}"` })],
+  ]) {
+    it(`end for good once a stuck ${kind} has hidden a change, even if the handler fails`, async () => {
+      const server = await t.serve((request, response, count) => {
+        const body = count < 3 ? 'one' : count < 70 ? 'two' : 'three';
+        sendConditionally(request, response, headersOf(body), body);
+      });
+      const { texts } = t.poll(server.url, QUICK, (_, __, n) => n === 2 && Promise.reject());
+      await server.more(75);
+      expect(texts).to.eql(['one', 'two', 'two', 'three']);
+      expect(server.requests.slice(65).filter(isConditional)).to.eql([]);
+    });
+  }
+
+  it('go on with a sound ETag beside a stuck Last-Modified', async () => {
+    const server = await t.serve((request, response, count) => {
+      const body = count < 3 ? 'one' : 'two';
+      sendConditionally(request, response, { 'last-modified': STUCK, etag: `"${body}"` }, body);
+    });
+    t.poll(server.url);
+    await server.more(5);
+    const { headers } = server.requests[4];
+    expect([headers['if-none-match'], headers['if-modified-since']]).to.eql(['"two"', undefined]);
+  });
+
+  const WHOLE = 'half and half';
+  const raw = (text) => (response) => response.socket.end(text);
+  const chunked = raw(
+    'HTTP/1.1 200 OK\r\nETag: "1"\r\nConnection: Close\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n',
+  );
+  for (const [kind, cuts, cut] of [
+    ['amid its chunks', 1, chunked],
+    ['at the same byte three times', 3, chunked],
+    ['in HTTP/1.0', 1, raw('HTTP/1.0 200 OK\r\nETag: "1"\r\n\r\nhalf')],
+    [
+      'inside its compression',
+      1,
+      (response) =>
+        response
+          .writeHead(200, { etag: '"1"', 'content-encoding': 'gzip' })
+          .end(gzipSync(WHOLE).subarray(0, 16)),
+    ],
+  ]) {
+    it(`do not keep a body that was cut off ${kind}`, async () => {
+      let left = cuts;
+      const server = await t.serve((request, response) => {
+        if (!isConditional(request) && left-- > 0) cut(response);
+        else sendConditionally(request, response, { etag: '"1"' }, WHOLE);
+      });
+      const { texts } = t.poll(server.url);
+      await server.more(cuts === 1 ? 3 : 10);
+      expect(texts.at(-1)).to.equal(WHOLE);
+      expect(isConditional(server.requests.at(-1))).to.equal(true);
+    });
+  }
+
+  for (const [place, sign] of [
+    ['query', (count) => `/file?signature=${count}`],
+    ['path', (count) => `/${count}/file`],
+  ]) {
+    it(`follow one redirect a poll to a URL that is signed in its ${place}`, async () => {
+      const statuses = [];
+      const server = await t.serve((request, response, count) => {
+        if (request.url === '/') return response.writeHead(302, { location: sign(count) }).end();
+        const body = statuses.length < 4 ? 'one' : 'two';
+        sendConditionally(request, response, { etag: `"${body}"` }, body);
+        statuses.push(`${t.xb.inspect(id).calls}:${response.statusCode}`);
+      });
+      const { id, texts } = t.poll(server.url);
+      await server.more(16);
+      expect(statuses.slice(0, 7).join(' ')).to.equal('1:200 2:200 3:304 4:304 5:200 6:200 7:304');
+      expect(texts).to.eql(['one', 'two']);
+    });
+  }
+});
