@@ -95,7 +95,8 @@ async function ask(poll: Poll, init: CheckedRequest, memory: Memory): Promise<Ch
     method === 'HEAD'
       ? !(memory.body && seen && hasSameHeaders(response, seen))
       : body !== memory.body;
-  const exchange = { asked, askedAt, conditional: !!conditions, response, hasBody, changed };
+  const conditional = !!conditions;
+  const exchange = { asked, askedAt, conditional, response, hasBody, size: body.length, changed };
   return {
     changed,
     response: changed ? replay(response, body) : response,

@@ -3,7 +3,7 @@
  * path, a query, credentials or a header.
  */
 
-/** An answer that is not the content: a failing status, or a body past `maxBytes`. */
+/** An answer that is not the content: a failing or unasked-for status, or a body past `maxBytes`. */
 export class HttpError extends Error {
   override name = 'HttpError';
   /** The response's status. */

@@ -17,6 +17,8 @@ export interface Seen {
   etag: string | null;
   modified: string | null;
   length: string | null;
+  /** The bytes of the body that came, once decoded. */
+  size: number;
   /** A digest of the URL that answered, after redirects. */
   source: string;
   /** Whether that URL changes while the content stays, as a signed one does. */
@@ -43,6 +45,7 @@ export interface Exchange {
   conditional: boolean;
   response: Response;
   hasBody: boolean;
+  size: number;
   changed: boolean;
 }
 
@@ -108,6 +111,7 @@ export function remember(exchange: Exchange, earlier: Seen | undefined): Seen {
     etag,
     modified,
     length: headers.get('content-length'),
+    size: exchange.size,
     source,
     sourceVaries: !!earlier && source !== earlier.source && (!changed || earlier.sourceVaries),
     vary,
@@ -125,26 +129,34 @@ export function remember(exchange: Exchange, earlier: Seen | undefined): Seen {
 function trustAfter(exchange: Exchange, mayBeStale: boolean, earned: number | undefined): number {
   if (exchange.conditional && earned) return earned;
   const { headers, redirected } = exchange.response;
-  const lacksLength = exchange.hasBody && !headers.has('content-length');
 
-  // Node's fetch takes a closed connection for the end of such a body, even amid its chunks. That
-  // can happen at the same byte again, just as a stale copy comes again, so trust grows in steps.
-  const mayBeCut = lacksLength && /close/i.test(headers.get('connection') ?? '');
-  if (mayBeCut || mayBeStale) {
+  // A cut can come at the same byte again, just as a stale copy comes again, so trust grows in steps.
+  if (mayBeCut(exchange) || mayBeStale) {
     return earned === undefined ? 0 : Math.min(earned * 4 || 1, FULL_TRUST);
   }
 
   // Half of a compressed or unframed body can pass for the whole too, though seldom. After a
   // redirect, a second look shows whether its target varies.
-  const isUnframed = lacksLength && !headers.has('transfer-encoding');
+  const isUnframed = lacksLength(exchange) && !headers.has('transfer-encoding');
   const needsSecondLook = isUnframed || headers.has('content-encoding') || redirected;
   return needsSecondLook && earned === undefined ? 0 : FULL_TRUST;
 }
 
-/** Only fully trusted content can show a condition to be broken: other content may have been cut. */
-function brokenConditions({ asked, response, changed }: Exchange, earlier: Seen): Condition[] {
+function lacksLength({ hasBody, response }: Exchange): boolean {
+  return hasBody && !response.headers.has('content-length');
+}
+
+/** Node's fetch takes a closed connection for the end of such a body, even amid its chunks. */
+function mayBeCut(exchange: Exchange): boolean {
+  return lacksLength(exchange) && /close/i.test(exchange.response.headers.get('connection') ?? '');
+}
+
+/** Two bodies show a condition to be broken only if neither can be a cut-off copy of the other. */
+function brokenConditions(exchange: Exchange, earlier: Seen): Condition[] {
+  const { asked, response, size, changed } = exchange;
   const isComparable =
     earlier.trust === FULL_TRUST &&
+    !(mayBeCut(exchange) && size < earlier.size) &&
     isSameSource(response.url, earlier) &&
     variantOf(asked, earlier.vary) === earlier.variant;
   if (!changed || !isComparable) return earlier.broken;

@@ -99,6 +99,29 @@ describe("pollUrl's conditional requests", () => {
     });
   }
 
+  for (const [outcome, body, goOn] of [
+    ['go on after the full fetch that checks on them was cut off', WHOLE, true],
+    [
+      'end once a stuck ETag has hidden a change in a body without a length',
+      'HALF and half',
+      false,
+    ],
+  ]) {
+    it(outcome, async () => {
+      // Request 91 is the full fetch that follows the first run of 64.
+      const server = await t.serve((request, response, count) => {
+        const headers = { etag: '"1"', connection: 'close' };
+        if (count === 91 && goOn) chunked(response);
+        else sendConditionally(request, response, headers, count < 91 ? WHOLE : body);
+      });
+      const { texts } = t.poll(server.url, QUICK);
+      await server.more(100);
+      expect(runs(server.requests.slice(0, 91)).at(-1)).to.equal(64);
+      expect(texts.at(-1)).to.equal(body);
+      expect(server.requests.slice(91).some(isConditional)).to.equal(goOn);
+    });
+  }
+
   for (const [place, sign] of [
     ['query', (count) => `/file?signature=${count}`],
     ['path', (count) => `/${count}/file`],

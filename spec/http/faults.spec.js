@@ -71,6 +71,19 @@ describe('pollUrl, under faults', () => {
     });
   }
 
+  it('logs no secret from the path with the default onError', async () => {
+    const log = sinon.stub(console, 'error');
+    const server = await t.serve((_, response, count) =>
+      count === 1 ? response.writeHead(502).end() : response.destroy(),
+    );
+    t.poll(`${server.url}/bot111:SECRET/getUpdates`, { id: 'bot', onError: undefined });
+    await eventually(() => log.callCount > 1);
+    const [status, network] = log.args.map((args) => inspect(args, { depth: 9 }));
+    expect(status).to.include(`${server.url} (poller bot) answered 502`);
+    expect(network).to.include(`${server.url} (poller bot) could not be fetched`);
+    expect(status + network).not.to.match(/SECRET|getUpdates/);
+  });
+
   it('names the origin, the poller, and the status or the cause', async () => {
     const server = await t.serve((_, response) => response.writeHead(503).end());
     const port = await freePort();
@@ -149,6 +162,14 @@ describe('pollUrl, under faults', () => {
       expect(t.xb.inspect(id).dueInMs).to.be.within(60_000, 90_001);
     });
   }
+
+  it('holds off after a success that used up the quota', async () => {
+    const headers = { 'x-ratelimit-remaining': '0.0', 'x-ratelimit-reset': '40' };
+    const server = await t.serve((_, response) => response.writeHead(200, headers).end('one'));
+    const { id, texts } = t.poll(server.url);
+    await eventually(() => texts.length && t.xb.inspect(id).state === 'waiting');
+    expect(t.xb.inspect(id).dueInMs).to.be.within(30_000, 40_100);
+  });
 
   it('aborts the request at a kill, and reports nothing', async () => {
     const server = await t.serve(({ url }, response) => url === '/body' && response.write('part'));
