@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { Redis } from 'ioredis';
 import { makeFolder } from '../../support/installed.js';
 import { eventually, freePort } from '../../support/server.js';
 
@@ -43,4 +44,29 @@ export function startRedis(...settings) {
     folder,
     ...settings,
   ]);
+}
+
+/** Three Redis servers that share the 16,384 slots of a Cluster. */
+export async function startCluster() {
+  const nodes = [];
+  for (const slots of [
+    [0, 5460],
+    [5461, 10_922],
+    [10_923, 16_383],
+  ]) {
+    const busPort = await freePort();
+    const node = await startRedis('--cluster-enabled', 'yes', '--cluster-port', `${busPort}`);
+    const client = new Redis(node.port, '127.0.0.1');
+    await client.cluster('ADDSLOTSRANGE', ...slots);
+    for (const other of nodes) await client.cluster('MEET', '127.0.0.1', other.port, other.busPort);
+    nodes.push({ ...node, busPort, client });
+  }
+  for (const { client } of nodes) {
+    await eventually(async () => (await client.cluster('INFO')).includes('cluster_state:ok'));
+    client.disconnect();
+  }
+  return {
+    addresses: nodes.map(({ port }) => ({ host: '127.0.0.1', port })),
+    stop: () => Promise.all(nodes.map((node) => node.stop())),
+  };
 }

@@ -13,17 +13,18 @@ export function useFleets() {
   let fleets, children;
   const t = {
     /** Each has its own connections, as another process would. */
-    fleet(options) {
+    fleet(options, name = 'test') {
       const onError = (error) => t.errors.push(error);
-      fleets.push(createFleet('test', { connection: t.connection, onError, ...options }));
+      fleets.push(createFleet(name, { connection: t.connection, onError, ...options }));
       return fleets.at(-1);
     },
-    /** Starts a worker process, whose calls go to `t.events`. */
-    async spawn(options) {
+    /** Starts a worker process, whose calls go to `t.events`. Its clock is `skewMs` ahead. */
+    async spawn(options, { skewMs, worker = QUICK_TAKEOVER } = {}) {
       const setup = {
         name: 'test',
         options: { connection: t.connection, ...options },
-        worker: QUICK_TAKEOVER,
+        worker,
+        skewMs,
       };
       const child = fork(
         new URL('../../support/fleet-worker.js', import.meta.url),
@@ -38,6 +39,11 @@ export function useFleets() {
       if (child.kill(signal)) await once(child, 'exit');
     },
     starts: (id) => t.events.filter((each) => each.event === 'start' && each.id === id),
+    /** How often Redis has run each command, those inside scripts included. */
+    async commandCounts() {
+      const lines = (await t.client.info('commandstats')).matchAll(/cmdstat_(.+?):calls=(\d+)/g);
+      return Object.fromEntries([...lines].map(([, command, calls]) => [command, Number(calls)]));
+    },
     jobKeys: async () =>
       (await t.client.keys('bull:test:xb-*')).filter((key) => !key.endsWith(':lock')),
   };
