@@ -16,7 +16,7 @@ export interface FleetSnapshot extends Snapshot {
   lastError: Failure | undefined;
 }
 
-/** Times are milliseconds since the epoch. */
+/** Times are milliseconds since the epoch, on Redis's clock. */
 export interface Entry {
   version: number;
   id: string;
@@ -25,7 +25,7 @@ export interface Entry {
   life: string;
   /** Changes with every write. */
   stamp: string;
-  /** Set if a kill could not delete the job, because a worker had it. */
+  /** Set if a kill could not delete the job at once, because it was running or queued. */
   killed?: true;
   /** The delay behind the current wait, before jitter. 0 makes the next one min. */
   delay: number;
@@ -46,24 +46,26 @@ export function checkVersion(entry: Entry): Entry {
   throw new Error(`xb: a poller is stored in format ${entry.version}; this xb reads ${VERSION}`);
 }
 
-function dueAfter(delay: number, curve: Curve): number {
-  return Date.now() + draw(shortestWait(delay, curve), longestWait(delay, curve));
+/** When a wait that begins `now` may end. A hold slides the whole window, so jitter survives it. */
+function dueWindow(delay: number, heldUntil: number, curve: Curve, now: number): [number, number] {
+  const shortest = shortestWait(delay, curve);
+  const earliest = Math.max(now + shortest, heldUntil);
+  return [earliest, earliest + longestWait(delay, curve) - shortest];
 }
 
-export function created(id: string, data: unknown, settings: PollSettings): Entry {
+export function created(id: string, data: unknown, settings: PollSettings, now: number): Entry {
   const { start, min } = settings;
   const delay = start === 'wait' ? min : 0;
-  const life = randomUUID();
   return {
     version: VERSION,
     id,
     data,
-    life,
-    stamp: life,
+    life: randomUUID(),
+    stamp: '',
     delay,
     due: delay
-      ? dueAfter(delay, settings)
-      : Date.now() + (start === 'now' ? 0 : draw(0, wholeMs(min))),
+      ? draw(...dueWindow(delay, 0, settings, now))
+      : now + (start === 'now' ? 0 : draw(0, wholeMs(min))),
     heldUntil: 0,
     attempt: 0,
     calls: 0,
@@ -74,26 +76,28 @@ export function created(id: string, data: unknown, settings: PollSettings): Entr
   };
 }
 
-/** A call only ever moves earlier, and never into a hold. */
-function dueBy(entry: Entry, time: number): number {
-  return Math.max(Math.min(entry.due, time), entry.heldUntil);
-}
-
-export function reset(entry: Entry, curve: Curve): Entry {
-  const due = dueBy(entry, dueAfter(curve.min, curve));
+/** A call that is due within min's window stays, or many resets would keep the earliest draw. */
+export function reset(entry: Entry, curve: Curve, now: number): Entry {
+  const [earliest, latest] = dueWindow(curve.min, entry.heldUntil, curve, now);
+  const due = entry.due > latest ? draw(earliest, latest) : entry.due;
   return { ...entry, due, delay: entry.delay && curve.min, attempt: 0, resets: entry.resets + 1 };
 }
 
-export function woken(entry: Entry): Entry {
-  return { ...entry, due: dueBy(entry, Date.now()), delay: 0, attempt: 0, wakes: entry.wakes + 1 };
+export function woken(entry: Entry, now: number): Entry {
+  const due = Math.max(Math.min(entry.due, now), entry.heldUntil);
+  return { ...entry, due, delay: 0, attempt: 0, wakes: entry.wakes + 1 };
 }
 
-export function held(entry: Entry, until: number): Entry {
-  return { ...entry, due: Math.max(entry.due, until), heldUntil: Math.max(entry.heldUntil, until) };
+export function held(entry: Entry, until: number, curve: Curve): Entry {
+  const width = entry.delay && longestWait(entry.delay, curve) - shortestWait(entry.delay, curve);
+  const due = entry.due < until ? draw(until, until + width) : entry.due;
+  return { ...entry, due, heldUntil: Math.max(entry.heldUntil, until) };
 }
 
+/** Frees the data. `killed` comes first in the JSON, which is where the store's script looks. */
 export function killed(entry: Entry): Entry {
-  return { ...entry, killed: true };
+  const { killed: _killed, data: _data, ...rest } = entry;
+  return { killed: true, ...rest };
 }
 
 /** The entry after a call that began with `before`. Others may have changed it to `entry` since. */
@@ -102,6 +106,7 @@ export function called(
   before: Entry,
   failure: { error: unknown } | undefined,
   curve: Curve,
+  now: number,
 ): Entry {
   const wasWoken = entry.wakes > before.wakes;
   const startOver = wasWoken || entry.resets > before.resets;
@@ -109,7 +114,9 @@ export function called(
   return {
     ...entry,
     delay,
-    due: Math.max(wasWoken ? Date.now() : dueAfter(delay, curve), entry.heldUntil),
+    due: wasWoken
+      ? Math.max(now, entry.heldUntil)
+      : draw(...dueWindow(delay, entry.heldUntil, curve, now)),
     attempt: startOver ? 0 : entry.attempt + 1,
     calls: entry.calls + 1,
     failures: failure ? entry.failures + 1 : 0,
@@ -118,14 +125,18 @@ export function called(
 }
 
 function summary(error: unknown): Failure {
-  const { name, message } = Object(error) as Partial<Error>;
-  const said = typeof message === 'string' ? message : format('%s', error);
-  return { name: typeof name === 'string' ? name : 'Error', message: said.slice(0, 1000) };
+  try {
+    const { name, message } = Object(error) as Partial<Error>;
+    const said = typeof message === 'string' ? message : format('%s', error);
+    return { name: typeof name === 'string' ? name : 'Error', message: said.slice(0, 1000) };
+  } catch {
+    return { name: 'Error', message: 'xb: the call threw a value that cannot be read' };
+  }
 }
 
-export function snapshot(entry: Entry, running: boolean, curve: Curve): FleetSnapshot {
+export function snapshot(entry: Entry, running: boolean, curve: Curve, now: number): FleetSnapshot {
   const { id, lastError } = entry;
-  const dueInMs = running ? 0 : Math.max(entry.due - Date.now(), 0);
+  const dueInMs = running ? 0 : Math.max(entry.due - now, 0);
   return {
     id,
     state: running ? 'running' : dueInMs ? 'waiting' : 'queued',

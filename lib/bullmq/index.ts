@@ -1,10 +1,9 @@
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
-import { callable, check, number, refuse, text, type Rules } from '../checks.js';
+import { callable, text, type Rules } from '../checks.js';
 import { report } from '../report.js';
 import { checkTiming, inMs, mergeInto, POLL_RULES, remoteDefaults } from '../settings.js';
 import type { PollSettings } from '../settings.js';
 import type { Backoff, Numeric, Start, TimingOptions } from '../types.js';
-import { checkConnection } from './connection.js';
 import { checkData } from './data.js';
 import {
   created,
@@ -15,7 +14,8 @@ import {
   type Entry,
   type FleetSnapshot,
 } from './entry.js';
-import type { Base } from './run.js';
+import { checkConnection, checkName, checkWorkOptions } from './options.js';
+import type { Change, FleetContext } from './run.js';
 import { Store } from './store.js';
 import { startWorker, type FleetWorker } from './worker.js';
 
@@ -56,26 +56,29 @@ const RULES: Rules<Omit<PollSettings, 'unref'> & { connection: ConnectionOptions
   ...SHARED_RULES,
   connection: checkConnection,
 };
-const WORK_RULES: Rules<{ concurrency: number; worker: Partial<WorkerOptions> }> = {
-  concurrency: (value, name) =>
-    number(value, name, 'a whole number, 1 or more', (n) => n >= 1 && Number.isInteger(n)),
-  worker: (value, name) =>
-    value && typeof value === 'object' ? value : refuse(name, value, 'an object'),
-};
+
+/** Trouble with Redis is reported at most this often. While it lasts, every request meets it. */
+const REPORT_GAP_MS = 500;
 
 /** Joins the pollers that processes share under `name`, and that outlive them all. */
 // oxlint-disable-next-line no-explicit-any -- as in BullMQ, data is untyped unless a type is given
 export function createFleet<Data = any>(name: string, options: FleetOptions): Fleet<Data> {
-  if (text(name, 'name').includes(':')) refuse('name', name, 'free of colons', RangeError);
   const { connection: given, ...timing } = checkTiming(options, RULES);
   const connection = checkConnection(given, 'connection');
+  checkName(name, connection);
   const settings = mergeInto(remoteDefaults('spread', Infinity), inMs(timing));
-  const onError = (error: unknown): void => report(settings.onError, error, undefined as never);
   const store = new Store(name, connection, onError);
   const workers: FleetWorker[] = [];
   const commands = new Set<Promise<unknown>>();
   let closing: Promise<void> | undefined;
   let closed = false;
+  let reportedAt = -Infinity;
+
+  function onError(error: unknown): void {
+    if (performance.now() - reportedAt < REPORT_GAP_MS) return;
+    reportedAt = performance.now();
+    report(settings.onError, error, undefined as never);
+  }
 
   /** Keeps `close` from cutting a command off. */
   async function command<T>(send: () => Promise<T>): Promise<T> {
@@ -85,27 +88,23 @@ export function createFleet<Data = any>(name: string, options: FleetOptions): Fl
     return pending.finally(() => commands.delete(pending));
   }
 
-  function steer(
-    id: string,
-    change: (entry: Entry) => Entry,
-    count?: 'resets' | 'wakes',
-  ): Promise<boolean> {
+  function steer(id: string, change: Change, count?: 'resets' | 'wakes'): Promise<boolean> {
     return command(async () => {
       if (typeof id !== 'string') return false;
       let first: Entry | undefined;
       let live = false;
-      const stored = await store.update(id, (entry) => {
+      const stored = await store.update(id, (entry, now) => {
         live = !entry.killed;
         if (!live) return undefined;
         first ??= entry;
         // If another's like request landed first, it serves for this one, so a crowd does not contend.
-        return count && entry[count] > first[count] ? undefined : change(entry);
+        return count && entry[count] > first[count] ? undefined : change(entry, now);
       });
       return live && !!stored;
     });
   }
 
-  const base: Base = {
+  const context: FleetContext = {
     settings,
     store,
     send: (id, change) => void command(() => store.update(id, change)).catch(onError),
@@ -114,25 +113,24 @@ export function createFleet<Data = any>(name: string, options: FleetOptions): Fl
   return {
     work(callback, workOptions) {
       callable(callback, 'callback');
-      const { worker = {}, concurrency = worker.concurrency ?? 50 } = check(
-        workOptions,
-        WORK_RULES,
-      );
-      if (worker.prefix) refuse('worker.prefix', worker.prefix, "left out: use the fleet's name");
+      const workerOptions = checkWorkOptions(workOptions, connection);
+      checkName(name, workerOptions.connection);
       if (closing) throw new Error(`xb: the fleet ${name} is closed`);
-      const own = checkConnection(worker.connection ?? connection, 'worker.connection');
-      const all = { ...worker, connection: own, concurrency };
-      workers.push(startWorker(name, base, callback, all, onError));
+      workers.push(startWorker(name, context, callback, workerOptions, onError));
     },
     do: (id: string, data?: Data) =>
-      command(() => store.add(created(text(id, 'id'), checkData(data), settings))),
-    reset: (id) => steer(id, (entry) => reset(entry, settings), 'resets'),
+      command(() => {
+        text(id, 'id');
+        const copy = checkData(data);
+        return store.add((now) => created(id, copy, settings, now));
+      }),
+    reset: (id) => steer(id, (entry, now) => reset(entry, settings, now), 'resets'),
     wake: (id) => steer(id, woken, 'wakes'),
     kill: (id) => steer(id, killed),
     inspect: (id) =>
       command(async () => {
         const entry = typeof id === 'string' ? await store.read(id) : undefined;
-        return entry && snapshot(entry, await store.isRunning(id), settings);
+        return entry && snapshot(entry, await store.isRunning(id), settings, store.clock.now());
       }),
     close: () =>
       (closing ??= (async () => {

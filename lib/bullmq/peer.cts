@@ -8,6 +8,6 @@ function load(): typeof import('bullmq') {
   }
 }
 
-const { DelayedError, Queue, Worker } = load();
+const { createRedisBackendFactory, DelayedError, Queue, RedisQueueBackend, Worker } = load();
 
-export = { DelayedError, Queue, Worker };
+export = { createRedisBackendFactory, DelayedError, Queue, RedisQueueBackend, Worker };

@@ -7,43 +7,43 @@ import type { Backoff } from '../types.js';
 import { called, held, killed, reset, type Entry } from './entry.js';
 import type { Store } from './store.js';
 
-export type Change = (entry: Entry) => Entry;
+export type Change = (entry: Entry, now: number) => Entry;
 
 /** What a run needs of its fleet. */
-export interface Base {
+export interface FleetContext {
   readonly settings: PollSettings;
   readonly store: Store;
   /** Changes the stored entry in the background. Failures are reported. */
-  send(id: string, change: (entry: Entry) => Entry | undefined): void;
+  send(id: string, change: (entry: Entry, now: number) => Entry | undefined): void;
 }
 
 /** Polls for kills from other processes, on behalf of calls that have a signal to abort. */
-const lookouts = createXb({ min: 100, max: 1000, unref: true, onError() {} });
+const killChecks = createXb({ min: 100, max: 1000, unref: true, onError() {} });
 
 /** One call of a stored poller, on this worker. */
 export class Run implements Caller<Backoff>, Steerable {
   readonly id: string;
   readonly settings: PollSettings;
-  readonly #base: Base;
+  readonly #fleet: FleetContext;
   readonly #entry: Entry;
   /** What the callback has asked for so far. Gone once the call has ended. */
   #asked: { reset?: true; heldUntil: number } | undefined = { heldUntil: 0 };
   #killed = false;
   #leash: Leash | undefined;
-  #lookout: string | undefined;
+  #killCheck: string | undefined;
   #resolve!: (change: Change) => void;
 
-  constructor(base: Base, entry: Entry) {
+  constructor(fleet: FleetContext, entry: Entry) {
     this.id = entry.id;
-    this.settings = base.settings;
-    this.#base = base;
+    this.settings = fleet.settings;
+    this.#fleet = fleet;
     this.#entry = entry;
   }
 
   get leash(): Leash {
     if (!this.#leash && this.#asked) {
-      this.#lookout = lookouts.do(async () => {
-        const entry = await this.#base.store.read(this.id);
+      this.#killCheck = killChecks.do(async () => {
+        const entry = await this.#fleet.store.read(this.id);
         if (entry?.life !== this.#entry.life && this.#asked) this.#leash!.cut(undefined);
       });
     }
@@ -60,13 +60,13 @@ export class Run implements Caller<Backoff>, Steerable {
 
   reset(): void {
     if (this.#asked) this.#asked.reset = true;
-    else this.#send((entry) => reset(entry, this.settings));
+    else this.#send((entry, now) => reset(entry, this.settings, now));
   }
 
   hold(ms: number): void {
-    const until = Math.ceil(Date.now() + Math.min(ms, 2 ** 53));
+    const until = Math.ceil(this.#fleet.store.clock.now() + Math.min(ms, 2 ** 53));
     if (this.#asked) this.#asked.heldUntil = Math.max(this.#asked.heldUntil, until);
-    else this.#send((entry) => held(entry, until));
+    else this.#send((entry) => held(entry, until, this.settings));
   }
 
   abort(): void {
@@ -81,21 +81,21 @@ export class Run implements Caller<Backoff>, Steerable {
     if (failure) report(this.settings.onError, error, backoff);
     const asked = this.#asked!;
     this.#asked = undefined;
-    lookouts.kill(this.#lookout!);
+    killChecks.kill(this.#killCheck!);
 
-    this.#resolve((entry) => {
+    this.#resolve((entry, now) => {
       // The poller may have been replaced, or taken over and called again.
       if (entry.life !== before.life || entry.calls !== before.calls) return entry;
       if (this.#killed) return killed(entry);
-      let steered = asked.reset ? reset(entry, this.settings) : entry;
-      if (asked.heldUntil) steered = held(steered, asked.heldUntil);
-      return called(steered, before, failure, this.settings);
+      let steered = asked.reset ? reset(entry, this.settings, now) : entry;
+      if (asked.heldUntil) steered = held(steered, asked.heldUntil, this.settings);
+      return called(steered, before, failure, this.settings, now);
     });
   }
 
   #send(change: Change): void {
-    this.#base.send(this.id, (entry) =>
-      entry.life === this.#entry.life ? change(entry) : undefined,
+    this.#fleet.send(this.id, (entry, now) =>
+      entry.life === this.#entry.life ? change(entry, now) : undefined,
     );
   }
 }

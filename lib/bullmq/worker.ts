@@ -1,9 +1,9 @@
 import type { Job, Worker, WorkerOptions } from 'bullmq';
-import { until } from '../retry/index.js';
 import type { Backoff } from '../types.js';
+import { workerBackend } from './backend.js';
 import { checkVersion, type Entry } from './entry.js';
 import bullmq from './peer.cjs';
-import { Run, type Base, type Change } from './run.js';
+import { Run, type Change, type FleetContext } from './run.js';
 
 /** Tells BullMQ that the job has been dealt with. Any other error would fail it for good. */
 const DELAYED = new bullmq.DelayedError();
@@ -17,28 +17,31 @@ export interface FleetWorker {
 
 export function startWorker(
   name: string,
-  base: Base,
+  fleet: FleetContext,
   callback: (backoff: Backoff, data: never) => unknown,
   options: WorkerOptions,
   onError: (error: unknown) => void,
 ): FleetWorker {
-  let running = 0;
+  const { clock } = fleet.store;
+  const running = new Set<Promise<Change>>();
   let stopping = false;
 
   async function poll(job: Job, token: string | undefined): Promise<void> {
     const entry = checkVersion(job.data as Entry);
     let change: Change = (same) => same;
-    if (!stopping && !entry.killed && entry.due <= Date.now()) {
+    if (!stopping && !entry.killed && entry.due <= clock.now()) {
       // A copy, which the callback is free to change.
       const { data } = JSON.parse(JSON.stringify({ data: entry.data })) as { data: never };
-      running++;
-      change = await new Run(base, entry).start((backoff) => callback(backoff, data));
-      running--;
+      const call = new Run(fleet, entry).start((backoff) => callback(backoff, data));
+      running.add(call);
+      change = await call;
+      running.delete(call);
     }
     // Parking proves that the lock is still ours. The update then sets the real time, with all that
     // was asked until that moment. After a crash between the two, the call is simply made again.
-    await job.moveToDelayed(Date.now() + worker.opts.lockDuration!, token);
-    await base.store.update(entry.id, change, entry);
+    const until = clock.now() + worker.opts.lockDuration!;
+    await job.moveToDelayed(until - clock.offsetMs, token);
+    await fleet.store.update(entry.id, change, { entry, until });
   }
 
   const worker: Worker = new bullmq.Worker(
@@ -49,6 +52,7 @@ export function startWorker(
     },
     // BullMQ counts a job's stalls and starts over its whole life, and fails it past these limits.
     { ...options, maxStalledCount: 2 ** 31 - 1, maxStartedAttempts: 0 },
+    workerBackend(clock),
   );
   worker.on('error', onError);
 
@@ -56,7 +60,7 @@ export function startWorker(
     async drain() {
       stopping = true;
       await worker.pause(true);
-      await until(() => !running, { min: 2, max: 50 });
+      await Promise.all(running);
     },
     close: (politely) => worker.close(!politely),
   };

@@ -121,6 +121,30 @@ describe('A fleet of processes', () => {
     expect(t.errors[0].code).to.equal('ECONNREFUSED');
   });
 
+  it('works again soon after Redis was away for 20 s', async () => {
+    const fleet = t.fleet({ start: 'now' });
+    const called = [];
+    fleet.work(({ id }) => called.push(id));
+    await fleet.inspect('a');
+    await t.redis.stop();
+    await sleep(20_000);
+    await t.redis.start();
+    // A command gives up after 10 s, and BullMQ by itself would reconnect after 18.
+    expect(await fleet.do('a')).to.equal(true);
+    await eventually(() => called.length, 10_000);
+  });
+
+  it('does not blame Redis for a blocked event loop', async () => {
+    const connected = t.fleet();
+    await connected.do('a');
+    const answers = Promise.all([connected.wake('a'), t.fleet().wake('a')]);
+    await new Promise(setImmediate);
+    const more = connected.reset('a');
+    await Promise.resolve();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_500);
+    expect([await answers, await more]).to.eql([[true, true], true]);
+  });
+
   it('fails a command clearly, and closes, when Redis is frozen', async () => {
     const fleet = t.fleet();
     fleet.work(() => {});

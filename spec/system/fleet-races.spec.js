@@ -101,6 +101,28 @@ describe('A fleet, in forced races', () => {
     }
   }
 
+  it('does not let a late result repeat the call of the poller that replaced its own', async () => {
+    const gates = { old: makeGate(), new: makeGate() };
+    const { moveToDelayed } = Job.prototype;
+    sinon.stub(Job.prototype, 'moveToDelayed').callsFake(async function (...args) {
+      await moveToDelayed.apply(this, args);
+      await gates[this.data.data].pass();
+    });
+    const fleet = t.fleet({ start: 'now', min: HOUR });
+    const calls = [];
+    fleet.work((_, data) => calls.push(data));
+    await fleet.do('a', 'old');
+    await gates.old.reached;
+    await fleet.kill('a');
+    await fleet.do('a', 'new');
+    await gates.new.reached;
+    gates.old.open();
+    await sleep(200);
+    gates.new.open();
+    await eventually(async () => (await fleet.inspect('a')).state === 'waiting');
+    expect(calls).to.eql(['old', 'new']);
+  });
+
   it('starts a replaced poller only when the old call has ended', async () => {
     const { other, calls, proceed } = await haltAt('during the call');
     await other.kill('a');
