@@ -1,0 +1,98 @@
+/**
+ * When the next call is. Every rule of backoff is here, and pollers, retries, the machine and
+ * fleets all follow it. No function sets a timer or reads a clock: the caller gives the time.
+ *
+ *     start ──► begin ──► advance ──► begin ──► …        at any point: reset, wake, hold
+ *
+ * Each function changes the schedule that it is given, and nothing else. Returning a new one would
+ * make a poll half as dear again, since the collector would have to move every poller's.
+ */
+import { clamp, randomUpTo, shortestWait, wholeMs, windowWidth, type Curve } from './curve.js';
+
+export interface Schedule {
+  /** The delay that the backoff has reached, before jitter and holds. 0 makes the next one min. */
+  delay: number;
+  /** How many calls have begun since the start, or since the last reset or wake. */
+  attempt: number;
+  /** When the wait began, which is when the last call ended. */
+  since: number;
+  /** When the next call is due. It is Infinity during a call, since no wait has begun. */
+  due: number;
+  /** No call may start before this. */
+  heldUntil: number;
+  /** Whether there is a wake that no call has answered yet. */
+  woken: boolean;
+}
+
+/** When the first call comes: after min, at once, or at a random point within min. */
+export type Start = 'wait' | 'now' | 'spread';
+
+export function createSchedule(): Schedule {
+  return { delay: 0, attempt: 0, since: 0, due: 0, heldUntil: 0, woken: false };
+}
+
+export function start(schedule: Schedule, how: Start, curve: Curve, now: number): void {
+  if (how === 'wait') return advance(schedule, curve, now);
+  schedule.since = Math.ceil(now);
+  schedule.due = how === 'now' ? now : now + randomUpTo(wholeMs(curve.min));
+}
+
+/** A call begins. */
+export function begin(schedule: Schedule): void {
+  schedule.attempt++;
+  schedule.due = Infinity;
+  schedule.heldUntil = 0;
+  schedule.woken = false;
+}
+
+export function isRunning(schedule: Schedule): boolean {
+  return schedule.due === Infinity;
+}
+
+/** A call has ended, so the delay grows and the next wait begins. */
+export function advance(schedule: Schedule, curve: Curve, now: number): void {
+  schedule.since = Math.ceil(now);
+  if (schedule.woken) {
+    schedule.due = Math.max(now, schedule.heldUntil);
+  } else {
+    const delay = (schedule.delay = clamp(schedule.delay * curve.factor, curve));
+    const earliest = Math.max(now + shortestWait(delay, curve), schedule.heldUntil);
+    schedule.due = earliest + randomUpTo(windowWidth(delay, curve));
+  }
+}
+
+/** There was news, so the delay starts over, and the next call comes within min. */
+export function reset(schedule: Schedule, curve: Curve, now: number): void {
+  schedule.attempt = 0;
+  if (isRunning(schedule)) {
+    schedule.delay = 0;
+  } else {
+    schedule.delay &&= curve.min;
+    const earliest = Math.max(now + shortestWait(curve.min, curve), schedule.heldUntil);
+    const width = windowWidth(curve.min, curve);
+    // A call that is soon enough stays, so a stream of resets neither delays nor hurries it.
+    if (schedule.due > earliest + width) schedule.due = earliest + randomUpTo(width);
+  }
+}
+
+/** The next call comes at `time`, or right after the running one, and the delay starts over. */
+export function wake(schedule: Schedule, time: number): void {
+  schedule.delay = schedule.attempt = 0;
+  schedule.woken = true;
+  if (isRunning(schedule)) return;
+  schedule.due = Math.min(schedule.due, Math.max(time, schedule.heldUntil));
+}
+
+/** No call starts before `until`. Calls that this puts off keep their jitter, so they do not crowd. */
+export function hold(schedule: Schedule, curve: Curve, until: number): void {
+  schedule.heldUntil = Math.max(schedule.heldUntil, Math.ceil(until));
+  if (schedule.due >= schedule.heldUntil) return;
+  const width = schedule.woken ? 0 : windowWidth(clamp(schedule.delay, curve), curve);
+  schedule.due = schedule.heldUntil + randomUpTo(width);
+}
+
+/** The next call comes by `time`, as far as a wait of min and any hold allow. */
+export function hurry(schedule: Schedule, curve: Curve, time: number): void {
+  const earliest = Math.max(schedule.since + wholeMs(curve.min), schedule.heldUntil);
+  schedule.due = Math.min(schedule.due, Math.max(time, earliest));
+}
