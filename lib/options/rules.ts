@@ -1,0 +1,92 @@
+/** Checks what users give. A rule returns a clean value, or throws an error that names the cause. */
+export type Rule<T> = (value: unknown, name: string) => T;
+export type Rules<T> = { [Key in keyof T]-?: Rule<T[Key]> };
+
+/** Such as `Object`, `Map` or `Promise`. Instances of users' classes are `Object`. */
+export function kindOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice(8, -1);
+}
+
+export function refuse(name: string, value: unknown, accepted: string, Kind = TypeError): never {
+  // Objects are not spelled out: they may be huge, hold secrets or fail to convert.
+  const shown =
+    typeof value === 'string' ? `"${value}"` : Object(value) === value ? kindOf(value) : value;
+  throw new Kind(`xb: ${name} must be ${accepted}; got ${String(shown)}`);
+}
+
+/** Returns a clean copy of the options that were given. `undefined` means not given. */
+export function check<T>(options: unknown = {}, rules: Rules<T>, name = 'options'): Partial<T> {
+  const given = options as Record<string, unknown>;
+  // A promise or a Map would pass for an object with no options.
+  if (!/^(Object|Module)$/.test(kindOf(given)) || given.then) refuse(name, given, 'an object');
+  for (const key in given) {
+    if (!Object.hasOwn(rules, key)) refuse('an option', key, Object.keys(rules).join(', '));
+  }
+  const clean: Partial<T> = {};
+  // Each is read by its name, since the loop above does not see a class's getters.
+  for (const key in rules) {
+    const value = given[key];
+    if (value !== undefined) clean[key] = rules[key](value, key);
+  }
+  return clean;
+}
+
+/** Makes a rule for a number, which may come as a decimal string. */
+export function number(accepted: string, accepts: (n: number) => boolean): Rule<number> {
+  return (value, name) => {
+    // Unary plus alone takes '' and '0x10', and parseFloat() alone takes '1s'.
+    const n = typeof value === 'string' && +value === parseFloat(value) ? +value : value;
+    if (typeof n !== 'number') refuse(name, value, accepted);
+    return accepts(n) ? n : refuse(name, value, accepted, RangeError);
+  };
+}
+
+export const duration = /* @__PURE__ */ number('a positive number', (n) => n > 0 && n < Infinity);
+
+export const positive = /* @__PURE__ */ number('a positive number or Infinity', (n) => n > 0);
+
+export const finiteTime = /* @__PURE__ */ number(
+  'a finite number, 0 or more',
+  (n) => n >= 0 && n < Infinity,
+);
+
+export const count = /* @__PURE__ */ number(
+  'a whole number, 1 or more',
+  (n) => n >= 1 && n === Math.floor(n),
+);
+
+export const fraction = /* @__PURE__ */ number('a number from 0 to 1', (n) => n >= 0 && n <= 1);
+
+export function word<T extends string>(value: unknown, name: string, words: readonly T[]): T {
+  if (typeof value !== 'string') refuse(name, value, words.join(', '));
+  const clean = value.trim().toLowerCase() as T;
+  return words.includes(clean) ? clean : refuse(name, value, words.join(', '), RangeError);
+}
+
+export const flag: Rule<boolean> = (value, name) =>
+  typeof value === 'boolean' ? value : word(value, name, ['true', 'false']) === 'true';
+
+export const text: Rule<string> = (value, name) =>
+  value && typeof value === 'string' ? value : refuse(name, value, 'a non-empty string');
+
+export function callable<T>(value: unknown, name: string): T {
+  return typeof value === 'function' ? (value as T) : refuse(name, value, 'a function');
+}
+
+/** Goes by shape, so that signals from frames, test sandboxes and polyfills pass. */
+export const abortSignal: Rule<AbortSignal> = (value, name) => {
+  const { aborted, addEventListener } = Object(value) as Partial<AbortSignal>;
+  const isSignal = typeof aborted === 'boolean' && addEventListener;
+  return isSignal ? (value as AbortSignal) : refuse(name, value, 'an AbortSignal');
+};
+
+/** Refuses a lower bound above the upper one, if one call gave both. */
+export function ordered<Key extends string>(
+  given: Partial<Record<Key, number>>,
+  low: Key,
+  high: Key,
+): void {
+  if (given[low]! > given[high]!) {
+    refuse(low, given[low], `at most ${high} (${given[high]})`, RangeError);
+  }
+}
