@@ -1,14 +1,7 @@
-import { createXb } from './registry.js';
-import type { Registry } from './types.js';
-
-/** The registry that a whole program shares. */
-const Xb: Registry = /* @__PURE__ */ createXb();
-
-export default Xb;
-export { createXb };
-export { GiveUpError } from './errors.js';
-export { makeBackoffMachine } from './machine.js';
-export { retry, until } from './retry/index.js';
+export { createXb, Xb as default } from './polling/registry.js';
+export { GiveUpError } from './retry/give-up-error.js';
+export { makeBackoffMachine } from './retry/machine.js';
+export { retry, until } from './retry/retry.js';
 export type {
   Attempt,
   Backoff,

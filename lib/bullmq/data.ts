@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { refuse } from '../checks.js';
+import { refuse } from '../options/rules.js';
 
 /** The data travels to Redis and back with every poll. */
 const MOST_BYTES = 2 ** 20;

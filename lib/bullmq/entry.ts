@@ -1,8 +1,10 @@
 /** A fleet's poller as it is stored, in its job's data, and every change to it as a pure function. */
 import { randomUUID } from 'node:crypto';
 import { format } from 'node:util';
-import { draw, longestWait, nextDelay, shortestWait, wholeMs, type Curve } from '../delay.js';
-import type { PollSettings } from '../settings.js';
+import type { Outcome } from '../call/call.js';
+import type { PollSettings } from '../options/settings.js';
+import { wholeMs, type Curve } from '../schedule/curve.js';
+import * as schedules from '../schedule/schedule.js';
 import type { Snapshot } from '../types.js';
 
 const VERSION = 1;
@@ -46,26 +48,25 @@ export function checkVersion(entry: Entry): Entry {
   throw new Error(`xb: a poller is stored in format ${entry.version}; this xb reads ${VERSION}`);
 }
 
-/** When a wait that begins `now` may end. A hold slides the whole window, so jitter survives it. */
-function dueWindow(delay: number, heldUntil: number, curve: Curve, now: number): [number, number] {
-  const shortest = shortestWait(delay, curve);
-  const earliest = Math.max(now + shortest, heldUntil);
-  return [earliest, earliest + longestWait(delay, curve) - shortest];
+/** The entry after `change` has been made to its schedule. */
+function rescheduled(entry: Entry, change: (schedule: schedules.Schedule) => void): Entry {
+  const schedule = { ...entry, since: 0, woken: !entry.delay };
+  change(schedule);
+  const { delay, due, heldUntil, attempt } = schedule;
+  return { ...entry, delay, due, heldUntil, attempt };
 }
 
 export function created(id: string, data: unknown, settings: PollSettings, now: number): Entry {
-  const { start, min } = settings;
-  const delay = start === 'wait' ? min : 0;
+  const schedule = schedules.createSchedule();
+  schedules.start(schedule, settings.start, settings, now);
   return {
     version: VERSION,
     id,
     data,
     life: randomUUID(),
     stamp: '',
-    delay,
-    due: delay
-      ? draw(...dueWindow(delay, 0, settings, now))
-      : now + (start === 'now' ? 0 : draw(0, wholeMs(min))),
+    delay: schedule.delay,
+    due: schedule.due,
     heldUntil: 0,
     attempt: 0,
     calls: 0,
@@ -76,22 +77,18 @@ export function created(id: string, data: unknown, settings: PollSettings, now: 
   };
 }
 
-/** A call that is due within min's window stays, or many resets would keep the earliest draw. */
 export function reset(entry: Entry, curve: Curve, now: number): Entry {
-  const [earliest, latest] = dueWindow(curve.min, entry.heldUntil, curve, now);
-  const due = entry.due > latest ? draw(earliest, latest) : entry.due;
-  return { ...entry, due, delay: entry.delay && curve.min, attempt: 0, resets: entry.resets + 1 };
+  const counted = { ...entry, resets: entry.resets + 1 };
+  return rescheduled(counted, (schedule) => schedules.reset(schedule, curve, now));
 }
 
 export function woken(entry: Entry, now: number): Entry {
-  const due = Math.max(Math.min(entry.due, now), entry.heldUntil);
-  return { ...entry, due, delay: 0, attempt: 0, wakes: entry.wakes + 1 };
+  const counted = { ...entry, wakes: entry.wakes + 1 };
+  return rescheduled(counted, (schedule) => schedules.wake(schedule, now));
 }
 
 export function held(entry: Entry, until: number, curve: Curve): Entry {
-  const width = entry.delay && longestWait(entry.delay, curve) - shortestWait(entry.delay, curve);
-  const due = entry.due < until ? draw(until, until + width) : entry.due;
-  return { ...entry, due, heldUntil: Math.max(entry.heldUntil, until) };
+  return rescheduled(entry, (schedule) => schedules.hold(schedule, curve, until));
 }
 
 /** Frees the data. `killed` comes first in the JSON, which is where the store's script looks. */
@@ -104,24 +101,24 @@ export function killed(entry: Entry): Entry {
 export function called(
   entry: Entry,
   before: Entry,
-  failure: { error: unknown } | undefined,
+  { failed, error }: Outcome,
   curve: Curve,
   now: number,
 ): Entry {
-  const wasWoken = entry.wakes > before.wakes;
-  const startOver = wasWoken || entry.resets > before.resets;
-  const delay = wasWoken ? 0 : nextDelay(startOver ? 0 : entry.delay, curve);
-  return {
+  const counted = {
     ...entry,
-    delay,
-    due: wasWoken
-      ? Math.max(now, entry.heldUntil)
-      : draw(...dueWindow(delay, entry.heldUntil, curve, now)),
-    attempt: startOver ? 0 : entry.attempt + 1,
     calls: entry.calls + 1,
-    failures: failure ? entry.failures + 1 : 0,
-    lastError: failure ? summary(failure.error) : entry.lastError,
+    failures: failed ? entry.failures + 1 : 0,
+    lastError: failed ? summary(error) : entry.lastError,
   };
+  // Nothing is stored when a call begins, so all that happened since is played through now.
+  return rescheduled(counted, (schedule) => {
+    schedules.begin(schedule);
+    schedules.hold(schedule, curve, entry.heldUntil);
+    if (entry.resets > before.resets) schedules.reset(schedule, curve, now);
+    if (entry.wakes > before.wakes) schedules.wake(schedule, now);
+    schedules.advance(schedule, curve, now);
+  });
 }
 
 function summary(error: unknown): Failure {

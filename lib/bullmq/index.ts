@@ -1,8 +1,8 @@
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
-import { callable, text, type Rules } from '../checks.js';
-import { report } from '../report.js';
-import { checkTiming, inMs, mergeInto, POLL_RULES, remoteDefaults } from '../settings.js';
-import type { PollSettings } from '../settings.js';
+import { log, notify } from '../call/report.js';
+import { callable, text, type Rules } from '../options/rules.js';
+import { checkTiming, inMs, NETWORK_DEFAULTS, POLL_RULES, resolve } from '../options/settings.js';
+import type { PollSettings } from '../options/settings.js';
 import type { Backoff, Numeric, Start, TimingOptions } from '../types.js';
 import { checkData } from './data.js';
 import {
@@ -57,6 +57,8 @@ const RULES: Rules<Omit<PollSettings, 'unref'> & { connection: ConnectionOptions
   connection: checkConnection,
 };
 
+const DEFAULTS: PollSettings = { ...NETWORK_DEFAULTS, start: 'spread' };
+
 /** Trouble with Redis is reported at most this often. While it lasts, every request meets it. */
 const REPORT_GAP_MS = 500;
 
@@ -66,7 +68,7 @@ export function createFleet<Data = any>(name: string, options: FleetOptions): Fl
   const { connection: given, ...timing } = checkTiming(options, RULES);
   const connection = checkConnection(given, 'connection');
   checkName(name, connection);
-  const settings = mergeInto(remoteDefaults('spread', Infinity), inMs(timing));
+  const settings = resolve(DEFAULTS, inMs(timing));
   const store = new Store(name, connection, onError);
   const workers: FleetWorker[] = [];
   const commands = new Set<Promise<unknown>>();
@@ -77,7 +79,7 @@ export function createFleet<Data = any>(name: string, options: FleetOptions): Fl
   function onError(error: unknown): void {
     if (performance.now() - reportedAt < REPORT_GAP_MS) return;
     reportedAt = performance.now();
-    report(settings.onError, error, undefined as never);
+    notify(settings.onError ?? log, error, undefined as never);
   }
 
   /** Keeps `close` from cutting a command off. */

@@ -1,6 +1,6 @@
 /** Checks what is handed on to BullMQ, and refuses what it would take and then spin or hang on. */
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
-import { check, flag, number, refuse, text, type Rule, type Rules } from '../checks.js';
+import { check, flag, number, refuse, text, type Rule, type Rules } from '../options/rules.js';
 
 type Fields = Record<string, unknown>;
 
@@ -88,8 +88,7 @@ export function checkName(name: string, connection: ConnectionOptions): void {
   }
 }
 
-const wholeNumber: Rule<number> = (value, name) =>
-  number(value, name, 'a whole number, 1 or more', (n) => n >= 1 && Number.isInteger(n));
+const wholeNumber = number('a whole number, 1 or more', (n) => n >= 1 && Number.isInteger(n));
 
 /** BullMQ's other options for a worker are passed on as they are. */
 const WORKER_RULES: Record<string, Rule<unknown>> = {

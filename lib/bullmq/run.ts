@@ -1,8 +1,9 @@
-import { CallBackoff, type Steerable } from '../backoff.js';
-import { call, Leash, type Caller } from '../call.js';
-import { createXb } from '../registry.js';
-import { report } from '../report.js';
-import type { PollSettings } from '../settings.js';
+import { CallBackoff, type BackoffOwner } from '../call/backoff.js';
+import { Call, type Caller, type Outcome } from '../call/call.js';
+import { log, notify } from '../call/report.js';
+import { signalsOf, type Signals } from '../call/signals.js';
+import type { PollSettings } from '../options/settings.js';
+import { createXb } from '../polling/registry.js';
 import type { Backoff } from '../types.js';
 import { called, held, killed, reset, type Entry } from './entry.js';
 import type { Store } from './store.js';
@@ -21,7 +22,7 @@ export interface FleetContext {
 const killChecks = createXb({ min: 100, max: 1000, unref: true, onError() {} });
 
 /** One call of a stored poller, on this worker. */
-export class Run implements Caller<Backoff>, Steerable {
+export class Run implements Caller<Backoff>, BackoffOwner {
   readonly id: string;
   readonly settings: PollSettings;
   readonly #fleet: FleetContext;
@@ -29,7 +30,7 @@ export class Run implements Caller<Backoff>, Steerable {
   /** What the callback has asked for so far. Gone once the call has ended. */
   #asked: { reset?: true; heldUntil: number } | undefined = { heldUntil: 0 };
   #killed = false;
-  #leash: Leash | undefined;
+  #signals: Signals | undefined;
   #killCheck: string | undefined;
   #resolve!: (change: Change) => void;
 
@@ -40,21 +41,25 @@ export class Run implements Caller<Backoff>, Steerable {
     this.#entry = entry;
   }
 
-  get leash(): Leash {
-    if (!this.#leash && this.#asked) {
-      this.#killCheck = killChecks.do(async () => {
-        const entry = await this.#fleet.store.read(this.id);
-        if (entry?.life !== this.#entry.life && this.#asked) this.#leash!.cut(undefined);
-      });
-    }
-    return (this.#leash ??= new Leash());
+  get signals(): Signals | undefined {
+    return this.#signals;
+  }
+
+  /** They are made when the call first reads its signal. Only then is a kill worth looking for. */
+  set signals(signals: Signals) {
+    this.#signals = signals;
+    if (!this.#asked) return;
+    this.#killCheck = killChecks.do(async () => {
+      const entry = await this.#fleet.store.read(this.id);
+      if (entry?.life !== this.#entry.life && this.#asked) signals.abort(undefined);
+    });
   }
 
   /** Resolves, when the call has ended, with what that does to the entry. */
   start(callback: (backoff: Backoff) => unknown): Promise<Change> {
     return new Promise((resolve) => {
       this.#resolve = resolve;
-      call(this, callback, new CallBackoff(this, this.#entry.attempt + 1));
+      new Call(this, new CallBackoff(this, this.#entry.attempt + 1)).run(callback);
     });
   }
 
@@ -69,16 +74,15 @@ export class Run implements Caller<Backoff>, Steerable {
     else this.#send((entry) => held(entry, until, this.settings));
   }
 
-  abort(): void {
+  kill(): void {
     this.#killed = true;
     this.#send(killed);
-    this.leash.cut(undefined);
+    signalsOf(this).abort(undefined);
   }
 
-  ended(backoff: Backoff, failed: boolean, error: unknown): void {
+  onCallEnd(outcome: Outcome, call: Call<Backoff>): void {
     const before = this.#entry;
-    const failure = failed && !this.#leash?.caused(error) ? { error } : undefined;
-    if (failure) report(this.settings.onError, error, backoff);
+    if (outcome.failed) notify(this.settings.onError ?? log, outcome.error, call.argument);
     const asked = this.#asked!;
     this.#asked = undefined;
     killChecks.kill(this.#killCheck!);
@@ -89,7 +93,7 @@ export class Run implements Caller<Backoff>, Steerable {
       if (this.#killed) return killed(entry);
       let steered = asked.reset ? reset(entry, this.settings, now) : entry;
       if (asked.heldUntil) steered = held(steered, asked.heldUntil, this.settings);
-      return called(steered, before, failure, this.settings, now);
+      return called(steered, before, outcome, this.settings, now);
     });
   }
 

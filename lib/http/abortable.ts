@@ -1,5 +1,5 @@
-import { unwatch, watch } from '../aborts.js';
-import { Alarm } from '../timers/timer.js';
+import { reasonOf, unwatch, watch } from '../call/aborts.js';
+import { CallbackTimer, clock } from '../timers/timer.js';
 
 /** Makes the work end when this signal is aborted, too. */
 type Follow = (signal: AbortSignal | null | undefined) => void;
@@ -17,11 +17,11 @@ export function abortable<T>(
   return new Promise((resolve, reject) => {
     const controller = new AbortController();
     const followed: AbortSignal[] = [];
-    const alarm = new Alarm(() => abort(timeoutError()));
+    const timer = new CallbackTimer(() => abort(timeoutError()));
     const watcher = { abort };
 
     function release(): void {
-      alarm.stop();
+      timer.clear();
       for (const signal of followed) unwatch(signal, watcher);
     }
 
@@ -33,12 +33,13 @@ export function abortable<T>(
 
     const follow: Follow = (signal) => {
       if (!signal || controller.signal.aborted) return;
-      if (signal.aborted) return abort(signal.reason);
+      if (signal.aborted) return abort(reasonOf(signal));
       followed.push(signal);
       watch(signal, watcher);
     };
 
-    if (timeoutMs < Infinity) alarm.arm(false, timeoutMs);
+    const now = clock();
+    if (timeoutMs < Infinity) timer.set(now + timeoutMs, now, false);
     work(controller.signal, follow).finally(release).then(resolve, reject);
   });
 }

@@ -1,4 +1,4 @@
-import { refuse } from '../checks.js';
+import { refuse } from '../options/rules.js';
 
 const LONGEST_HOLD_MS = 24 * 60 * 60 * 1000;
 

@@ -1,8 +1,8 @@
-import { callable, count, type Rules } from '../checks.js';
-import Xb from '../index.js';
-import type { Defaults } from '../profiles.js';
-import { DO_RULES, internalsOf, type CheckedOptions, type Internals } from '../registry.js';
-import { checkTiming, inMs, mergeInto, remoteDefaults } from '../settings.js';
+import { callable, count, type Rules } from '../options/rules.js';
+import { checkTiming, NETWORK_DEFAULTS } from '../options/settings.js';
+import type { Pollers } from '../polling/pollers.js';
+import { pollersOf, Xb } from '../polling/registry.js';
+import { POLLER_RULES, type PollerOptions } from '../polling/settings.js';
 import type { Numeric, Options, Registry } from '../types.js';
 import { fetchChange } from './change.js';
 import { deliverChanges, type Handler } from './deliver.js';
@@ -20,9 +20,9 @@ export interface PollUrlOptions extends Options {
   maxBytes?: Numeric | undefined;
 }
 
-const RULES: Rules<CheckedOptions & { xb: Internals; request: unknown; maxBytes: number }> = {
-  ...DO_RULES,
-  xb: internalsOf,
+const RULES: Rules<PollerOptions & { xb: Pollers; request: unknown; maxBytes: number }> = {
+  ...POLLER_RULES,
+  xb: pollersOf,
   // Checked once the URL is known.
   request: (value) => value,
   maxBytes: count,
@@ -30,27 +30,6 @@ const RULES: Rules<CheckedOptions & { xb: Internals; request: unknown; maxBytes:
 
 /** For the request and its body, unless the user gave a `timeout`, which covers the whole call. */
 const REQUEST_TIMEOUT_MS = 30_000;
-
-/** The defaults of one registry's URL pollers, and whether the user gave that registry a timeout. */
-interface UrlSettings {
-  defaults: Defaults;
-  hasTimeout: boolean;
-}
-
-const urlSettings = new WeakMap<Internals, UrlSettings>();
-
-function urlSettingsOf(xb: Internals): UrlSettings {
-  const settings: UrlSettings = urlSettings.get(xb) ?? {
-    hasTimeout: false,
-    // The registry calls this again at each `init`.
-    defaults(given) {
-      settings.hasTimeout = given.timeout !== undefined;
-      return mergeInto(remoteDefaults('now', Infinity), inMs(given));
-    },
-  };
-  urlSettings.set(xb, settings);
-  return settings;
-}
 
 /**
  * Polls a URL, and calls `handler` with the first content and with each change. Returns the id of
@@ -60,16 +39,15 @@ export function pollUrl(url: string | URL, handler: Handler, options?: PollUrlOp
   const target = checkUrl(url);
   callable(handler, 'handler');
   const {
-    xb = internalsOf(Xb, 'xb'),
+    xb: pollers = pollersOf(Xb, 'xb'),
     request = {},
     maxBytes = 16 * 2 ** 20,
     ...own
   } = checkTiming(options, RULES);
   if (typeof request !== 'function') checkFixedRequest(target, request);
-  const settings = urlSettingsOf(xb);
   const callback = deliverChanges((backoff, memory) => {
-    const timeout = own.timeout || settings.hasTimeout ? Infinity : REQUEST_TIMEOUT_MS;
+    const timeout = pollers.byId.get(backoff.id)!.settings.timeout ? Infinity : REQUEST_TIMEOUT_MS;
     return fetchChange({ target, request, maxBytes, timeout, backoff }, memory);
   }, handler);
-  return xb.start(callback, own, settings.defaults);
+  return pollers.start(callback, own, NETWORK_DEFAULTS);
 }

@@ -1,4 +1,4 @@
-import { abortSignal, refuse } from '../checks.js';
+import { abortSignal, kindOf, refuse } from '../options/rules.js';
 import { withoutUrls } from './errors.js';
 
 export type CheckedRequest = RequestInit & { headers: Headers };
@@ -35,7 +35,7 @@ export function checkUrl(given: unknown): Target {
 /** Returns a copy with headers of its own. */
 export function checkRequest(target: Target, given: unknown): CheckedRequest {
   // A promise, a Request or a Headers would pass for a RequestInit, and be ignored in part.
-  const kind = Object.prototype.toString.call(given).slice(8, -1);
+  const kind = kindOf(given);
   if (kind !== 'Object') {
     throw new TypeError(
       `xb: request must be a RequestInit or a function that gives one; got ${kind}`,

@@ -1,8 +1,8 @@
-import { abortSignal, callable, count, durationOrInfinity, flag, type Rules } from '../checks.js';
-import { checkTiming, inMs, mergeInto, TIMING_RULES, type Timing } from '../settings.js';
+import { abortSignal, callable, count, flag, positive, type Rules } from '../options/rules.js';
+import { checkTiming, inMs, resolve, TIMING_RULES, type Timing } from '../options/settings.js';
 import type { Attempt } from '../types.js';
 
-interface CheckedOptions extends Timing {
+interface RetryOptions extends Timing {
   attempts: number;
   deadline: number;
   unref: boolean;
@@ -11,27 +11,26 @@ interface CheckedOptions extends Timing {
   onError?: (error: unknown, attempt: Attempt) => unknown;
 }
 
-export interface RetrySettings extends CheckedOptions {
+export interface RetrySettings extends RetryOptions {
   /** Whether a value ends the loop. */
   isDone: (value: unknown) => boolean;
 }
 
-const RULES: Rules<CheckedOptions> = {
+const RULES: Rules<RetryOptions> = {
   ...TIMING_RULES,
   attempts: count,
-  deadline: durationOrInfinity,
+  deadline: positive,
   unref: flag,
   retryIf: callable,
   signal: abortSignal,
   onError: callable,
 };
 
-const RETRY_DEFAULTS: RetrySettings = {
+export const RETRY_DEFAULTS: RetrySettings = {
   min: 100,
   max: 10_000,
   factor: 2,
   jitter: 0.5,
-  timeout: Infinity,
   attempts: 10,
   deadline: Infinity,
   unref: false,
@@ -39,35 +38,17 @@ const RETRY_DEFAULTS: RetrySettings = {
   isDone: () => true,
 };
 
-export const retrySettings = reader(RETRY_DEFAULTS);
-export const untilSettings = reader({
+export const UNTIL_DEFAULTS: RetrySettings = {
   ...RETRY_DEFAULTS,
   attempts: Infinity,
   retryIf: () => false,
   isDone: Boolean,
-});
+};
 
-/**
- * Checking options takes longer than a call that succeeds at once, and a busy call site gives the
- * same ones every time. So the last are remembered, unless that would keep an object alive.
- */
-function reader(defaults: RetrySettings): (options: unknown) => RetrySettings {
-  let last = { names: [] as string[], values: [] as unknown[], settings: defaults };
-  function isLast(options: Record<string, unknown>): boolean {
-    let index = 0;
-    for (const name in options) {
-      if (name !== last.names[index] || options[name] !== last.values[index++]) return false;
-    }
-    return index > 0 && index === last.names.length;
-  }
-  return (options) => {
-    if (options === undefined) return defaults;
-    if (isLast(options as Record<string, unknown>)) return last.settings;
-    const given = checkTiming(options, RULES);
-    const settings = mergeInto<RetrySettings>(Object.create(defaults), inMs(given));
-    if (!given.signal && !given.retryIf && !given.onError) {
-      last = { names: Object.keys(given), values: Object.values(given), settings };
-    }
-    return settings;
-  };
+export function retrySettings(defaults: RetrySettings, options: unknown): RetrySettings {
+  if (options === undefined) return defaults;
+  const given = inMs(checkTiming(options, RULES));
+  // Whoever gives a deadline means to try until then.
+  if (given.deadline! < Infinity) given.attempts ??= Infinity;
+  return resolve(defaults, given);
 }

@@ -1,43 +1,43 @@
-/** A host timer for each wait. Bundles for pages get this file in place of `runtime.ts`. */
-import { draw } from '../delay.js';
-import type { Timer } from './timer.js';
+/** The back end with a host timer for each wait. Bundles for pages get it in place of `runtime.ts`. */
+import { LONGEST_TIMEOUT, timeoutFor, type Entry, type Handle } from './back-end.js';
 
-/** A host timer set for longer than this fires at once. */
-export const LONGEST_TIMEOUT = 2 ** 31 - 1;
-
-/** The marks that fake timers leave: those of sinon, Jest and Vitest, and those of node:test. */
-export interface Marked {
+/** The properties that fake timers add: `clock` for sinon, Jest and Vitest, `isMock` for node:test. */
+export interface MaybeFake {
   clock?: { performance?: { now(): number } };
   isMock?: boolean;
 }
 
-/** Pages have no async context. */
-export const Context: new () => object = Object;
-
-export function fireInContext(timer: Timer): void {
-  timer.fire();
+/** Pages have no async context to keep. */
+export class AsyncContext {
+  runInAsyncScope<This>(action: (this: This, now: number) => void, self: This, now: number): void {
+    action.call(self, now);
+  }
 }
 
 /** Monotonic milliseconds. Follows a fake `setTimeout` also where `performance` is left real. */
-export function now(): number {
-  const clock = (Date as Marked).isMock ? Date : (setTimeout as Marked).clock?.performance;
-  return (clock ?? performance).now();
+export function clock(): number {
+  const fake = (Date as MaybeFake).isMock ? Date : (setTimeout as MaybeFake).clock?.performance;
+  return (fake ?? performance).now();
 }
 
-export function schedule(timer: Timer, unref: boolean, shortest: number, longest: number): void {
-  const ms = draw(shortest, longest);
-  const beyond = ms - LONGEST_TIMEOUT;
-  // Fake timers may be swapped before this is cleared, and a handle means nothing to another clock.
+export function setTimer(entry: Entry, due: number, now: number, unref: boolean): Handle {
+  // Fake timers may be swapped before this is cleared, and only its own clock can clear it.
   const clear = clearTimeout;
-  const handle = setTimeout(
-    () => (beyond > 0 ? schedule(timer, unref, beyond, beyond) : timer.ring()),
-    Math.min(Math.ceil(ms), LONGEST_TIMEOUT),
-  );
-  // In a page the handle is a number.
-  if (unref) handle.unref?.();
-  timer.due = Math.ceil(now() + ms);
-  timer.place = { remove: () => clear(handle) };
+  let timeout: NodeJS.Timeout;
+  function waitFrom(time: number): void {
+    const ms = timeoutFor(due, time);
+    timeout = setTimeout(
+      () => (ms < LONGEST_TIMEOUT ? entry.fire(clock()) : waitFrom(time + ms)),
+      ms,
+    );
+    // In a page the timeout is a number.
+    if (unref) timeout.unref?.();
+  }
+  waitFrom(now);
+  return { remove: () => clear(timeout) };
 }
 
-/** Only the shared queue has slices. Bundlers drop a call of an empty function. */
-export function isSliceSpent(): boolean | void {}
+/** Only the shared queue works in time slices. */
+export function shouldYield(_now: number): boolean {
+  return false;
+}

@@ -1,92 +1,64 @@
-/** Chooses between a server runtime's shared queue and a host timer for each wait. */
-import type { AsyncResource } from 'node:async_hooks';
+/** Chooses the back end for each wait: the shared queue where it can be trusted, or a host timer. */
+import type { Entry, Handle } from './back-end.js';
 import * as host from './host.js';
-import { Queue, type Clock } from './queue.js';
-import type { Timer } from './timer.js';
+import { Queue, type EventLoop } from './queue.js';
 
 const hooks = globalThis.process?.getBuiltinModule?.('node:async_hooks');
 const timers = globalThis.process?.getBuiltinModule?.('node:timers');
 
-/** Remembers the async context that it was made in. */
-export const Context: typeof host.Context = hooks
+/** Remembers the async context that it was made in, such as an `AsyncLocalStorage`'s store. */
+export const AsyncContext: typeof host.AsyncContext = hooks
   ? class extends hooks.AsyncResource {
-      // Here nearly every timer stands in a line, so its links get room in the object.
-      previous: unknown;
-      next: unknown;
-
       constructor() {
-        // A trigger id of 0 says "none". The default would cost each timer a boxed number.
-        super('xb', 0);
+        // The default trigger id would cost each timer a boxed number.
+        super('xb', { triggerAsyncId: 0 });
       }
     }
-  : host.Context;
+  : host.AsyncContext;
 
-export const fireInContext: typeof host.fireInContext = hooks
-  ? (timer) => (timer as Timer & AsyncResource).runInAsyncScope(host.fireInContext, null, timer)
-  : host.fireInContext;
-
-let shared: { over: unknown; held: Queue; unheld: Queue } | undefined;
+/** Timers that let the process exit have a queue of their own, so that its host timer can too. */
+let shared: { setTimeout: unknown; ref: Queue; unref: Queue } | undefined;
 
 /**
- * Puts timers in shared queues that run by `clock`, whenever the global `setTimeout` is `over`.
- * Returns the function that undoes it.
+ * Uses shared queues on `loop` for as long as the global `setTimeout` is the one given. Returns the
+ * function that undoes it.
  */
-export function share(clock: Clock, over: unknown): () => void {
+export function useQueues(loop: EventLoop, setTimeout: unknown): () => void {
   const before = shared;
-  shared = { over, held: new Queue(clock, false), unheld: new Queue(clock, true) };
+  shared = { setTimeout, ref: new Queue(loop, false), unref: new Queue(loop, true) };
   return () => (shared = before);
 }
 
-/**
- * Nothing is shared under fake timers. They can be cleared or swapped behind a queue's back,
- * which would strand every timer in it.
- */
+/** Fake timers get no queue. They can be cleared at any time, which would strand all timers in it. */
 function queue(unref?: boolean): Queue | undefined {
-  if (shared?.over !== setTimeout) return undefined;
-  if ((setTimeout as host.Marked).clock || (Date as host.Marked).isMock) return undefined;
-  return unref ? shared.unheld : shared.held;
+  if (shared?.setTimeout !== setTimeout) return undefined;
+  if ((setTimeout as host.MaybeFake).clock || (Date as host.MaybeFake).isMock) return undefined;
+  return unref ? shared.unref : shared.ref;
 }
 
-export function now(): number {
-  return queue()?.now() ?? host.now();
+export function clock(): number {
+  return queue()?.loop.now() ?? host.clock();
 }
 
-export function schedule(
-  timer: Timer,
-  unref: boolean,
-  shortest: number,
-  longest: number,
-  from?: number,
-): void {
-  const common = queue(unref);
-  if (common) common.add(timer, shortest, longest, from);
-  else host.schedule(timer, unref, shortest, longest);
+export function setTimer(entry: Entry, due: number, now: number, unref: boolean): Handle {
+  return queue(unref)?.add(entry, due, now) ?? host.setTimer(entry, due, now, unref);
 }
 
-export function isSliceSpent(): boolean | void {
-  return queue()?.isSliceSpent();
+export function shouldYield(now: number): boolean {
+  return !!queue()?.shouldYield(now);
 }
 
-// If node:test's mock timers are on already, only the function's name gives them away.
-if (
-  timers?.setTimeout.name === 'setTimeout' &&
-  !((process.hrtime as host.Marked).clock ?? (process.nextTick as host.Marked).clock)
-) {
+// The queue needs Node's real functions, and fakes may be installed already. Those of node:test
+// differ only in their name.
+if (timers?.setTimeout.name === 'setTimeout' && !(process.nextTick as host.MaybeFake).clock) {
   const { setTimeout, clearTimeout, setImmediate } = timers;
-  const { hrtime } = process;
-  let origin = 0;
-  // Quicker than performance.now(), and set to agree with it.
-  const read = (): number => {
-    const time = hrtime();
-    return time[0] * 1e3 + time[1] / 1e6 - origin;
-  };
-  origin = read() - performance.now();
+  const { performance } = process.getBuiltinModule('node:perf_hooks');
   // A host timer would otherwise inherit some poller's context, and keep it alive after the kill.
-  const neutral = new hooks.AsyncResource('xb');
-  share(
+  const noContext = new hooks.AsyncResource('xb');
+  useQueues(
     {
-      now: read,
-      setTimeout: (callback, ms) => neutral.runInAsyncScope(() => setTimeout(callback, ms)),
+      now: performance.now.bind(performance),
+      setTimeout: (callback, ms) => noContext.runInAsyncScope(() => setTimeout(callback, ms)),
       clearTimeout,
       setImmediate,
       nextTick: process.nextTick.bind(process),

@@ -1,55 +1,69 @@
-import { Context, fireInContext, now, schedule } from './runtime.js';
+/**
+ * Timers. `clock()` tells the time, and a `Timer` wakes its owner at a time on that clock. One of
+ * two back ends does the waiting, and the rest of xb sees neither.
+ *
+ *                       ┌─► host.ts    a setTimeout for each wait: pages, and fake timers
+ *     Timer ─► runtime.ts
+ *                       └─► queue.ts   one setTimeout for all waits: Node, Bun and Deno
+ *
+ * A host timer costs an allocation and the runtime's bookkeeping for each wait. The shared queue
+ * avoids both. Timers that are due together are linked into a batch, a heap keeps the batches in
+ * order, and one host timer is set for the earliest:
+ *
+ *     host timer ─► batch 1020 ms: timer ⇄ timer ⇄ timer
+ *                   batch 1021 ms: timer
+ *                   batch 1500 ms: timer ⇄ timer
+ *
+ * So setting or stopping a timer takes constant time, plus O(log batches) if that opens or empties
+ * a batch. The queue checks the clock, so it fires nothing early. When much is due, it works in
+ * slices of a few milliseconds, and the event loop gets a turn between them.
+ */
+import type { Entry, Handle } from './back-end.js';
+import { AsyncContext, setTimer } from './runtime.js';
 
-export { isSliceSpent, now } from './runtime.js';
-
-/** Where a timer waits: on a host timer of its own, or in a line. */
-export interface Place {
-  remove(timer: Timer): void;
-}
+export { msUntil } from './back-end.js';
+export { clock, shouldYield } from './runtime.js';
 
 /**
- * A reusable timer that fires in the async context it was made in. A poller extends it, so that
- * 100,000 pollers are 100,000 objects and no closures.
+ * A reusable timer that runs in the async context it was made in. A poller extends it, so that
+ * 100,000 pollers need no closures.
  */
-export abstract class Timer extends Context {
-  /** When it fires or fired, rounded up: V8 stores whole numbers without a box. */
-  due = 0;
-  place: Place | undefined;
-  /** Set by the line that it stands in. */
-  declare previous: Timer | undefined;
-  declare next: Timer | undefined;
+export abstract class Timer extends AsyncContext implements Entry {
+  previous: Entry | undefined;
+  next: Entry | undefined;
+  #handle: Handle | undefined;
 
-  /** Must not throw: other timers may be waiting their turn. */
-  abstract fire(): void;
+  /** Must not throw, since other timers may be waiting for their turn. */
+  protected abstract onTimer(now: number): void;
 
   /**
-   * Sets it, anew if it was set, to a random point of the window. 0 is the next timer turn.
-   * A caller that has just read `now()` can pass it as `from`, which spares a reading.
+   * Sets it for `due`, in place of any earlier time. If that has passed, it fires on the next timer
+   * turn. With `unref`, it lets the process exit meanwhile.
    */
-  arm(unref: boolean, shortest: number, longest = shortest, from?: number): void {
-    this.stop();
-    schedule(this, unref, shortest, longest, from);
+  set(due: number, now: number, unref: boolean): void {
+    this.clear();
+    this.#handle = setTimer(this, due, now, unref);
   }
 
-  stop(): void {
-    this.place?.remove(this);
-    this.place = undefined;
+  clear(): void {
+    this.#handle?.remove(this);
+    this.#handle = undefined;
   }
 
-  /** Fires it now, wherever it waits. */
-  ring(): void {
-    this.stop();
-    fireInContext(this);
+  isSet(): boolean {
+    return !!this.#handle;
+  }
+
+  fire(now: number): void {
+    this.clear();
+    // oxlint-disable-next-line unbound-method -- the next argument binds it
+    this.runInAsyncScope(this.onTimer, this, now);
   }
 }
 
 /** A timer that calls a function. */
-export class Alarm extends Timer {
-  constructor(readonly fire: () => void) {
+export class CallbackTimer extends Timer {
+  constructor(protected readonly onTimer: (now: number) => void) {
     super();
   }
-}
-
-export function remaining(timer: Timer): number {
-  return Math.max(timer.due - now(), 0);
 }

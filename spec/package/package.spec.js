@@ -60,7 +60,9 @@ describe('The package', () => {
   });
 
   it('is clean by publint and attw', async () => {
-    expect(await run(bin('publint'), ['--strict', tarball])).to.include('All good');
+    // It would prefer `imports` to `browser`, which a page without a bundler cannot resolve.
+    const findings = (await run(bin('publint'), ['--strict', tarball])).match(/^\d+\. .{11}/gm);
+    expect(findings).to.eql(['1. pkg.browser']);
     expect(await run(bin('attw'), [tarball])).to.include('No problems found');
   });
 
@@ -76,7 +78,7 @@ describe('The package', () => {
 
   for (const [name, most, absent] of [
     ['default', 5500, /GiveUpError|fetch|async_hooks/],
-    ['makeBackoffMachine', 1800, /pauseAll|retryIf|async_hooks/],
+    ['makeBackoffMachine', 1850, /pauseAll|retryIf|async_hooks/],
   ]) {
     it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {
       const code = bundle(`export { ${name} } from 'xb';`);

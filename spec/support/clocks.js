@@ -3,7 +3,7 @@ import FakeTimers from '@sinonjs/fake-timers';
 import { expect } from 'chai';
 import sinon from 'sinon';
 import { createXb } from '../../lib/index.js';
-import { share } from '../../lib/timers/runtime.js';
+import { useQueues } from '../../lib/timers/runtime.js';
 
 /** Each gives a fake clock that xb runs by, and the function that gives xb its real one back. */
 export const TIMERS = {
@@ -21,7 +21,7 @@ export const TIMERS = {
       setImmediate,
       nextTick,
     };
-    return { clock, restore: share(injected, setTimeout) };
+    return { clock, restore: useQueues(injected, setTimeout) };
   },
 };
 

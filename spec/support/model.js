@@ -121,7 +121,9 @@ export class Model {
   /** The time by which a poller's call must have started, if it had a slot. */
   dueBy(poller) {
     if (poller.call || poller.paused || this.pausedAll) return Infinity;
-    return Math.max(poller.latest, poller.heldUntil, poller.freedAt) + TURNS_MS;
+    const [low, high] = this.window(poller, poller.delay || poller.min);
+    const afterHold = poller.heldUntil && poller.heldUntil + (poller.woken ? 0 : high - low);
+    return Math.max(poller.latest, afterHold, poller.freedAt) + TURNS_MS;
   }
 
   started(poller, attempt) {

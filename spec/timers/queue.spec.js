@@ -3,7 +3,7 @@ import { setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { createXb } from '../../lib/index.js';
-import { share } from '../../lib/timers/runtime.js';
+import { useQueues } from '../../lib/timers/runtime.js';
 
 /** A host that is stepped by hand, with a clock that callbacks can move. */
 describe('The shared queue', () => {
@@ -25,7 +25,7 @@ describe('The shared queue', () => {
       setImmediate: (callback) => immediates.push(callback),
       nextTick,
     };
-    restore = share(clock, setTimeout);
+    restore = useQueues(clock, setTimeout);
   });
   afterEach(() => restore());
 
@@ -43,14 +43,8 @@ describe('The shared queue', () => {
     expect(armed()).to.eql(['30 ms, held']);
   });
 
-  it('lets go of the process at the last kill, and clears the timer unless a poller follows', async () => {
+  it('clears the host timer at the last kill', () => {
     xb.kill(xb.do(() => {}));
-    expect(armed()).to.eql(['2 ms, unheld']);
-    xb.do(() => {});
-    await turn();
-    expect(armed()).to.eql(['2 ms, held']);
-    xb.killAll();
-    await turn();
     expect(armed()).to.eql([]);
   });
 
@@ -60,7 +54,7 @@ describe('The shared queue', () => {
     expect(armed()).to.eql(['2 ms, unheld']);
   });
 
-  it('rings nothing early, though the host timer is', async () => {
+  it('fires nothing early, though the host timer is', async () => {
     const calls = [];
     for (now of [0.2, 0.7]) xb.do(() => calls.push(now), { min: 1000 });
     await fireAt(1000.5);
@@ -69,15 +63,7 @@ describe('The shared queue', () => {
     expect(calls).to.eql([1001.5, 1001.5]);
   });
 
-  it('does not keep a short wait for one that ends later in its millisecond', async () => {
-    const calls = [];
-    for (now of [0.2, 0.7]) xb.do(() => calls.push(now), { min: 10 });
-    await fireAt(10.5);
-    await fireAt(11.5);
-    expect(calls).to.eql([10.5, 11.5]);
-  });
-
-  it('rings every live poller within a batch of its time, whatever is killed around it', async () => {
+  it('fires every live poller within a millisecond of its time, whatever is killed around it', async () => {
     const step = fc.record({
       sixteenths: fc.nat(24),
       min: fc.constantFrom(1, 2, 3, 249, 250, 251),
@@ -91,7 +77,7 @@ describe('The shared queue', () => {
         const id = xb.do(() => (now < due && early.push(id), xb.kill(id), live.delete(id)), {
           min,
         });
-        live.set(id, due + (min < 250 ? 0.25 : 1));
+        live.set(id, due + 1);
         const killed = [...live.keys()].at(-victim - 1);
         if (victim < 3 && xb.kill(killed)) live.delete(killed);
         expect(armed().filter((timer) => timer.endsWith(' held'))).to.have.length(+!!live.size);

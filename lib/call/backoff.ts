@@ -1,0 +1,63 @@
+/**
+ * What callbacks are handed. One is made for each call, so a waiting poller holds none. The methods
+ * are getters, which lets them work detached and costs nothing for those that are not read.
+ */
+import { finiteTime } from '../options/rules.js';
+import type { Attempt, Backoff } from '../types.js';
+import { signalsOf, type HasSignals } from './signals.js';
+
+/** What the callback of a retry can steer. */
+export interface AttemptOwner extends HasSignals {
+  hold(ms: number): void;
+}
+
+/** What the callback of a poller can steer. */
+export interface BackoffOwner extends AttemptOwner {
+  readonly id: string;
+  reset(): void;
+  kill(): void;
+}
+
+export class CallAttempt implements Attempt {
+  readonly #owner: AttemptOwner;
+  #signal: AbortSignal | undefined;
+
+  constructor(
+    owner: AttemptOwner,
+    readonly attempt: number,
+  ) {
+    this.#owner = owner;
+  }
+
+  get signal(): AbortSignal {
+    return (this.#signal ??= signalsOf(this.#owner).controller.signal);
+  }
+
+  get holdMs(): Attempt['holdMs'] {
+    return (given = 0) => {
+      const ms = finiteTime(given, 'holdMs');
+      if (ms) this.#owner.hold(ms);
+    };
+  }
+}
+
+export class CallBackoff extends CallAttempt implements Backoff {
+  readonly #owner: BackoffOwner;
+
+  constructor(owner: BackoffOwner, attempt: number) {
+    super(owner, attempt);
+    this.#owner = owner;
+  }
+
+  get id(): string {
+    return this.#owner.id;
+  }
+
+  get reset(): () => void {
+    return () => this.#owner.reset();
+  }
+
+  get kill(): () => void {
+    return () => this.#owner.kill();
+  }
+}

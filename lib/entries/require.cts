@@ -1,0 +1,20 @@
+/** What `require('xb')` gives: the registry itself, as the classic API has it, with the named exports on it. */
+import api = require('../index.js');
+
+const xb: api.Registry & typeof api = Object.assign(api.default, api);
+
+declare namespace xb {
+  type Attempt = api.Attempt;
+  type Backoff = api.Backoff;
+  type BackoffMachine = api.BackoffMachine;
+  type Callback = api.Callback;
+  type GiveUpError = api.GiveUpError;
+  type MachineOptions = api.MachineOptions;
+  type Options = api.Options;
+  type Registry = api.Registry;
+  type RetryOptions = api.RetryOptions;
+  type Settings = api.Settings;
+  type Snapshot = api.Snapshot;
+}
+
+export = xb;

@@ -1,0 +1,59 @@
+import { callable, refuse } from '../options/rules.js';
+import { checkTiming, CLASSIC_DEFAULTS } from '../options/settings.js';
+import type { Registry, Settings } from '../types.js';
+import type { Poller } from './poller.js';
+import { Pollers } from './pollers.js';
+import { POLLER_RULES } from './settings.js';
+
+/** `_pollers` is no part of the public type. It is how the optional entry points get inside. */
+type OpenRegistry = Registry & { _pollers: Pollers };
+
+/** Makes a registry of pollers that shares nothing with `Xb` or any other. */
+export function createXb(settings?: Settings): Registry {
+  const pollers = new Pollers();
+  pollers.init(settings);
+
+  /** Makes a method that acts on one poller, and tells whether its id was live. */
+  function byId(act: (poller: Poller) => void): (id: string | undefined) => boolean {
+    return (id) => {
+      const poller = pollers.byId.get(id!);
+      if (poller) act(poller);
+      return !!poller;
+    };
+  }
+
+  const registry: OpenRegistry = {
+    init: (changes) => pollers.init(changes),
+    do: (callback, options) =>
+      pollers.start(
+        callable(callback, 'callback'),
+        options === undefined ? options : checkTiming(options, POLLER_RULES),
+        CLASSIC_DEFAULTS,
+      ),
+    kill: byId((poller) => poller.kill()),
+    reset: byId((poller) => poller.reset()),
+    wake: byId((poller) => poller.wake()),
+    pause: byId((poller) => pollers.setPaused(poller, true)),
+    resume: byId((poller) => pollers.setPaused(poller, false)),
+    pauseAll: () => pollers.setAllPaused('pauseAll', true),
+    resumeAll: () => pollers.setAllPaused('pauseAll', false),
+    killAll: () => pollers.killAll(),
+    idle: () => pollers.gate.idle(),
+    inspect: (id) => pollers.byId.get(id!)?.snapshot(),
+    list: () => Array.from(pollers.byId.values(), (poller) => poller.snapshot()),
+    _pollers: pollers,
+  };
+  return registry;
+}
+
+/** The registry that a whole program shares. */
+export const Xb: Registry = /* @__PURE__ */ createXb();
+
+/**
+ * The rule for an option that is a registry.
+ * @internal
+ */
+export function pollersOf(registry: unknown, name: string): Pollers {
+  const pollers = (registry as Partial<OpenRegistry> | undefined)?._pollers;
+  return pollers ?? refuse(name, registry, 'Xb or a result of createXb');
+}

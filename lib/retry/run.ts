@@ -1,0 +1,144 @@
+import { throwIfAborted, unwatch, watch, type Abortable } from '../call/aborts.js';
+import { CallAttempt, type AttemptOwner } from '../call/backoff.js';
+import { Call, type Caller, type Outcome } from '../call/call.js';
+import { signalsOf, type Signals } from '../call/signals.js';
+import { wholeMs } from '../schedule/curve.js';
+import { advance, begin, createSchedule, hold, hurry } from '../schedule/schedule.js';
+import { CallbackTimer, clock, type Timer } from '../timers/timer.js';
+import { ZonedTimer } from '../timers/zoned-timer.js';
+import type { Attempt } from '../types.js';
+import { GiveUpError } from './give-up-error.js';
+import type { RetrySettings } from './settings.js';
+
+/** What a retry loop can ask for: a call, a wait until the next one, or the value of a promise. */
+export type Steps = Generator<'call' | 'wait' | PromiseLike<unknown>, unknown, Outcome>;
+
+/** Does the steps of one `retry` or `until`, within its limits. It is the timer of its own waits. */
+export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Abortable {
+  signals: Signals | undefined;
+  readonly #schedule = createSchedule();
+  /** It is gone once the run is over. */
+  #steps: Steps | undefined;
+  #attempts = 0;
+  #call: Call<Attempt> | undefined;
+  #lastFailure: Outcome | undefined;
+  #deadline: { at: number; timer: Timer; callBeganAt: number } | undefined;
+
+  constructor(
+    private readonly callback: (attempt: Attempt) => unknown,
+    readonly settings: RetrySettings,
+    private readonly resolve: (value: unknown) => void,
+    private readonly reject: (error: unknown) => void,
+  ) {
+    super();
+  }
+
+  /** What the latest call was handed. */
+  get attempt(): Attempt {
+    return this.#call!.argument;
+  }
+
+  start(loop: (run: Run) => Steps): void {
+    const { deadline, signal, unref } = this.settings;
+    throwIfAborted(signal);
+    watch(signal, this);
+    if (deadline < Infinity) {
+      const now = clock();
+      const timer = new CallbackTimer(() => this.#giveUp('deadline'));
+      this.#deadline = { at: now + wholeMs(deadline), timer, callBeganAt: now };
+      timer.set(this.#deadline.at, now, unref);
+    }
+    this.#steps = loop(this);
+    this.#resume();
+  }
+
+  hold(ms: number): void {
+    const now = clock();
+    hold(this.#schedule, this.settings, now + ms);
+    if (this.isSet()) this.#waitUntilDue(now);
+  }
+
+  /** Releases the caller now, whatever a running call does. */
+  abort(reason: unknown): void {
+    if (!this.#steps) return;
+    this.#finish();
+    this.reject(reason);
+    signalsOf(this).abort(reason);
+    this.#call?.abandon();
+  }
+
+  onCallEnd(outcome: Outcome): void {
+    if (outcome.failed) this.#lastFailure = outcome;
+    this.#resume(outcome);
+  }
+
+  protected onTimer(): void {
+    const deadline = this.#deadline;
+    // If the event loop was blocked, the wait can end before the deadline's timer has fired.
+    if (deadline && (deadline.callBeganAt = clock()) >= deadline.at) this.#giveUp('deadline');
+    else this.#resume();
+  }
+
+  /** Runs the loop up to its next step, and starts that. */
+  #resume(outcome?: Outcome): void {
+    if (!this.#steps) return;
+    try {
+      const { done, value: step } = this.#steps.next(outcome!);
+      if (done) {
+        this.#finish();
+        this.resolve(step);
+      } else if (step === 'call') this.#startCall();
+      else if (step === 'wait') this.#backOff();
+      else this.#await(step);
+    } catch (error) {
+      this.abort(error);
+    }
+  }
+
+  #startCall(): void {
+    begin(this.#schedule);
+    this.#call = new Call(this, new CallAttempt(this, ++this.#attempts));
+    this.#call.run(this.callback);
+  }
+
+  #await(promise: PromiseLike<unknown>): void {
+    Promise.resolve(promise).then(
+      (value) => this.#resume({ failed: false, error: undefined, value }),
+      (error) => this.abort(error),
+    );
+  }
+
+  #backOff(): void {
+    if (!this.#steps) return;
+    if (this.#attempts >= this.settings.attempts) return this.#giveUp('attempts');
+    const now = clock();
+    this.#call = undefined;
+    advance(this.#schedule, this.settings, now);
+    this.#waitUntilDue(now);
+  }
+
+  #waitUntilDue(now: number): void {
+    const schedule = this.#schedule;
+    if (this.#deadline) {
+      const { at, callBeganAt } = this.#deadline;
+      if (schedule.heldUntil >= at) return this.#giveUp('deadline');
+      // The last call must have time to finish, even if it is slower than this one or starts late.
+      const margin =
+        1.5 * (schedule.since - callBeganAt) + Math.min(this.settings.deadline / 20, 250);
+      if (callBeganAt < at - margin) hurry(schedule, this.settings, at - margin);
+    }
+    this.set(schedule.due, now, this.settings.unref);
+  }
+
+  #giveUp(reason: GiveUpError['reason']): void {
+    const options = this.#lastFailure && { cause: this.#lastFailure.error };
+    this.abort(new GiveUpError(reason, this.#attempts, options));
+  }
+
+  #finish(): void {
+    this.#steps = undefined;
+    this.clear();
+    this.#deadline?.timer.clear();
+    unwatch(this.settings.signal, this);
+  }
+}
