@@ -7,6 +7,7 @@ export type {
   Backoff,
   BackoffMachine,
   Callback,
+  CallReport,
   MachineOptions,
   Options,
   Registry,

@@ -139,6 +139,8 @@ export function snapshot(entry: Entry, running: boolean, curve: Curve, now: numb
     state: running ? 'running' : dueInMs ? 'waiting' : 'queued',
     delayMs: wholeMs(entry.delay || curve.min),
     dueInMs,
+    group: undefined,
+    runningMs: 0,
     calls: entry.calls + Number(running),
     failures: entry.failures,
     lastError: lastError ?? undefined,

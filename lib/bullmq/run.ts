@@ -4,8 +4,9 @@ import { log, notify } from '../call/report.js';
 import { signalsOf, type Signals } from '../call/signals.js';
 import type { PollSettings } from '../options/settings.js';
 import { createXb } from '../polling/registry.js';
+import { clock } from '../timers/timer.js';
 import type { Backoff } from '../types.js';
-import { called, held, killed, reset, type Entry } from './entry.js';
+import { called, held, killed, reset, woken, type Entry } from './entry.js';
 import type { Store } from './store.js';
 
 export type Change = (entry: Entry, now: number) => Entry;
@@ -59,7 +60,9 @@ export class Run implements Caller<Backoff>, BackoffOwner {
   start(callback: (backoff: Backoff) => unknown): Promise<Change> {
     return new Promise((resolve) => {
       this.#resolve = resolve;
-      new Call(this, new CallBackoff(this, this.#entry.attempt + 1)).run(callback);
+      const now = clock();
+      const due = now - (this.#fleet.store.clock.now() - this.#entry.due);
+      new Call(this, new CallBackoff(this, this.#entry.attempt + 1), due, now).run(callback);
     });
   }
 
@@ -72,6 +75,14 @@ export class Run implements Caller<Backoff>, BackoffOwner {
     const until = Math.ceil(this.#fleet.store.clock.now() + Math.min(ms, 2 ** 53));
     if (this.#asked) this.#asked.heldUntil = Math.max(this.#asked.heldUntil, until);
     else this.#send((entry) => held(entry, until, this.settings));
+  }
+
+  holdGroup(ms: number): void {
+    this.hold(ms);
+  }
+
+  wake(): void {
+    this.#send(woken);
   }
 
   kill(): void {

@@ -9,12 +9,14 @@ import { signalsOf, type HasSignals } from './signals.js';
 /** What the callback of a retry can steer. */
 export interface AttemptOwner extends HasSignals {
   hold(ms: number): void;
+  reset(): void;
 }
 
 /** What the callback of a poller can steer. */
 export interface BackoffOwner extends AttemptOwner {
   readonly id: string;
-  reset(): void;
+  holdGroup(ms: number): void;
+  wake(): void;
   kill(): void;
 }
 
@@ -34,10 +36,11 @@ export class CallAttempt implements Attempt {
   }
 
   get holdMs(): Attempt['holdMs'] {
-    return (given = 0) => {
-      const ms = finiteTime(given, 'holdMs');
-      if (ms) this.#owner.hold(ms);
-    };
+    return checkedHold('holdMs', (ms) => this.#owner.hold(ms));
+  }
+
+  get reset(): () => void {
+    return () => this.#owner.reset();
   }
 }
 
@@ -53,11 +56,22 @@ export class CallBackoff extends CallAttempt implements Backoff {
     return this.#owner.id;
   }
 
-  get reset(): () => void {
-    return () => this.#owner.reset();
+  get holdGroupMs(): Attempt['holdMs'] {
+    return checkedHold('holdGroupMs', (ms) => this.#owner.holdGroup(ms));
+  }
+
+  get wake(): () => void {
+    return () => this.#owner.wake();
   }
 
   get kill(): () => void {
     return () => this.#owner.kill();
   }
+}
+
+function checkedHold(name: string, hold: (ms: number) => void): Attempt['holdMs'] {
+  return (given = 0) => {
+    const ms = finiteTime(given, name);
+    if (ms) hold(ms);
+  };
 }

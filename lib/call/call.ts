@@ -1,6 +1,6 @@
 import { wholeMs } from '../schedule/curve.js';
 import { CallbackTimer, clock, type Timer } from '../timers/timer.js';
-import type { Attempt } from '../types.js';
+import type { Attempt, CallReport } from '../types.js';
 import { isAbortOf, namedError } from './aborts.js';
 import { isThenable } from './report.js';
 import { signalsOf, type HasSignals } from './signals.js';
@@ -10,6 +10,7 @@ export interface Outcome {
   failed: boolean;
   error: unknown;
   value: unknown;
+  endedAt: number;
 }
 
 /** Whatever runs user code, one call at a time: a poller, a retry or a fleet's worker. */
@@ -30,6 +31,8 @@ export class Call<Argument extends Attempt> {
     caller: Caller<Argument>,
     /** What the callback is handed. */
     readonly argument: Argument,
+    private readonly due: number,
+    readonly startedAt: number,
   ) {
     this.#caller = caller;
   }
@@ -55,6 +58,15 @@ export class Call<Argument extends Attempt> {
   /** Ends it now, with no failure. How the callback settles later changes nothing. */
   abandon(): void {
     this.#end(false);
+  }
+
+  /** What `onCall` is told. */
+  report(outcome: Outcome, waitMs: number | undefined, id?: string, group?: string): CallReport {
+    const { failed, error, value, endedAt } = outcome;
+    const { attempt } = this.argument;
+    const durationMs = endedAt - this.startedAt;
+    const lateMs = Math.max(this.startedAt - this.due, 0);
+    return { id, group, attempt, failed, error, value, durationMs, lateMs, waitMs };
   }
 
   #await(promise: PromiseLike<unknown>): void {
@@ -94,6 +106,6 @@ export class Call<Argument extends Attempt> {
     // A call that returned no promise may have left work going on, which a kill must still reach.
     // So the next call shares its signal.
     if (this.#promised) this.#caller.signals?.renew();
-    this.#caller.onCallEnd({ failed, error, value }, this);
+    this.#caller.onCallEnd({ failed, error, value, endedAt: clock() }, this);
   }
 }

@@ -8,6 +8,7 @@ declare namespace xb {
   type Backoff = api.Backoff;
   type BackoffMachine = api.BackoffMachine;
   type Callback = api.Callback;
+  type CallReport = api.CallReport;
   type GiveUpError = api.GiveUpError;
   type MachineOptions = api.MachineOptions;
   type Options = api.Options;

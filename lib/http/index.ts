@@ -2,7 +2,7 @@ import { callable, count, type Rules } from '../options/rules.js';
 import { checkTiming, NETWORK_DEFAULTS } from '../options/settings.js';
 import type { Pollers } from '../polling/pollers.js';
 import { pollersOf, Xb } from '../polling/registry.js';
-import { POLLER_RULES, type PollerOptions } from '../polling/settings.js';
+import { POLLER_RULES, type DoOptions } from '../polling/settings.js';
 import type { Numeric, Options, Registry } from '../types.js';
 import { fetchChange } from './change.js';
 import { deliverChanges, type Handler } from './deliver.js';
@@ -20,7 +20,7 @@ export interface PollUrlOptions extends Options {
   maxBytes?: Numeric | undefined;
 }
 
-const RULES: Rules<PollerOptions & { xb: Pollers; request: unknown; maxBytes: number }> = {
+const RULES: Rules<DoOptions & { xb: Pollers; request: unknown; maxBytes: number }> = {
   ...POLLER_RULES,
   xb: pollersOf,
   // Checked once the URL is known.

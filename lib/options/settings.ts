@@ -4,9 +4,9 @@
  */
 import type { Curve } from '../schedule/curve.js';
 import type { Start } from '../schedule/schedule.js';
-import type { Backoff } from '../types.js';
+import type { Backoff, OnCall } from '../types.js';
 import { callable, check, duration, flag, fraction, number, ordered } from './rules.js';
-import { positive, word, type Rules } from './rules.js';
+import { finiteTime, positive, word, type Rule, type Rules } from './rules.js';
 
 const UNITS = ['ms', 'millis', 'milliseconds', 's', 'secs', 'seconds'];
 export const DURATIONS = ['min', 'max', 'timeout', 'deadline'] as const;
@@ -23,6 +23,7 @@ export interface PollSettings extends Timing {
   unref: boolean;
   /** Without one, errors are logged. */
   onError?: (error: unknown, backoff: Backoff) => unknown;
+  onCall?: OnCall;
 }
 
 export const CLASSIC_DEFAULTS: PollSettings = {
@@ -58,6 +59,17 @@ export const POLL_RULES: Rules<PollSettings> = {
   start: (value, name) => word(value, name, ['wait', 'now', 'spread']),
   unref: flag,
   onError: callable,
+  onCall: callable,
+};
+
+/** The rule for the `start` of one poller, which may also be a saved snapshot. */
+export const startOrSnapshot: Rule<Start> = (value, name) => {
+  if (!value || typeof value !== 'object') return POLL_RULES.start(value, name);
+  const { delayMs, dueInMs } = value as Record<string, unknown>;
+  return {
+    delayMs: duration(delayMs, `${name}.delayMs`),
+    dueInMs: finiteTime(dueInMs, `${name}.dueInMs`),
+  };
 };
 
 export function checkTiming<T extends Partial<Timing>>(

@@ -1,54 +1,76 @@
+import { count, positive, type Rules } from '../options/rules.js';
 import { CallbackTimer, clock, shouldYield } from '../timers/timer.js';
 import { Line, type Ticket } from './line.js';
+import { Pace } from './pace.js';
 
 export interface Limits {
   concurrency: number;
+  /** Calls a second. */
+  rate: number;
 }
 
-/** What waits at a gate. */
+export const NO_LIMITS: Limits = { concurrency: Infinity, rate: Infinity };
+
+export const LIMIT_RULES: Rules<Limits> = { concurrency: count, rate: positive };
+
+/** What waits at a gate: a poller, or a group on behalf of its pollers. */
 export interface Waiter {
   /** Its turn has come and a slot is taken for it, so it must leave the line and start a call. */
   admit(now: number): void;
 }
 
-/** A place in a gate's line, or a slot that is kept for a woken poller until it arrives. */
+/** A ticket for the line, or a slot that is kept for a woken poller until it arrives. */
 export type Place = Ticket<Waiter> | 'reserved';
 
 /**
- * Decides whether a call may start. A poller that is due tries to `enter`, and otherwise joins the
- * line until it is admitted. When its call has ended, it releases its slot.
+ * Decides whether a call may start. It needs a free slot, which is the limit on concurrency, and
+ * the gate must be open, which is not so during a hold or too soon after the last start.
  *
- * Only `release`, `serve` and the gate's own timer start calls, so no method of a registry does.
+ * A poller that is due tries to `enter`, and otherwise joins the line until it is admitted. When
+ * its call has ended, it releases its slot. Only `release`, `serve` and the gate's own timer start
+ * calls, so no method of a registry does.
  */
 export class Gate {
-  #limits: Limits = { concurrency: Infinity };
+  #limits = NO_LIMITS;
   #running = 0;
   #reserved = 0;
+  #heldUntil = 0;
+  #pace: Pace | undefined;
   #serving = false;
-  #idleCallbacks: (() => void)[] = [];
+  #idleCallbacks: (() => void)[] | undefined;
   readonly #line = new Line<Waiter>();
-  /** It lets the process exit, since those in line decide that for themselves. */
   readonly #timer = new CallbackTimer(() => this.serve());
+  #timerDue = 0;
+
+  get heldUntil(): number {
+    return this.#heldUntil;
+  }
 
   setLimits(limits: Partial<Limits>): void {
     this.#limits = { ...this.#limits, ...limits };
-    this.#serveLater();
+    this.#pace = this.#limits.rate < Infinity ? (this.#pace ?? new Pace()) : undefined;
+    this.update();
   }
 
-  /** Takes a slot, if one is free and nobody has a claim to it. */
+  hold(until: number): void {
+    this.#heldUntil = Math.max(this.#heldUntil, until);
+    this.update();
+  }
+
+  /** Takes a slot, if a call may start and nobody has a claim to go first. */
   enter(): boolean {
-    if (!this.#isFree()) return false;
-    this.#running++;
+    if (!this.isFree()) return false;
+    this.#takeSlot(false);
     return true;
   }
 
-  join(waiter: Waiter, woken: boolean): Place {
+  join(waiter: Waiter, woken: boolean): Ticket<Waiter> {
     return this.#line.join(waiter, woken);
   }
 
   /** Keeps the next free slot from those who are merely due, unless there is room anyway. */
   reserve(): Place | undefined {
-    if (this.#isFree()) return undefined;
+    if (this.isFree()) return undefined;
     this.#reserved++;
     return 'reserved';
   }
@@ -56,22 +78,28 @@ export class Gate {
   leave(place: Place): void {
     if (place === 'reserved') this.#reserved--;
     else this.#line.leave(place);
-    this.#serveLater();
+    this.update();
   }
 
   release(): void {
     this.#running--;
     if (this.#line.peek()) this.serve();
-    if (this.#idleCallbacks.length && !this.#running) {
-      for (const resolve of this.#idleCallbacks.splice(0)) resolve();
-    }
+    if (this.#idleCallbacks) this.#resolveIfIdle();
+  }
+
+  /** Frees the slots of calls that nobody will wait for. They must not release them later. */
+  releaseAll(): void {
+    this.#running = 0;
+    this.update();
+    this.#resolveIfIdle();
   }
 
   /** Resolves when no call is running. */
   idle(): Promise<void> {
-    return new Promise((resolve) =>
-      this.#running ? this.#idleCallbacks.push(resolve) : resolve(),
-    );
+    return new Promise((resolve) => {
+      (this.#idleCallbacks ??= []).push(resolve);
+      this.#resolveIfIdle();
+    });
   }
 
   /** Admits those in line, for as long as the limits and the time slice allow. */
@@ -79,30 +107,68 @@ export class Gate {
     // A call that ends at once releases its slot from inside the loop below.
     if (this.#serving) return;
     this.#serving = true;
-    for (let ticket, now; (ticket = this.#next()) && !shouldYield((now = clock()));) {
-      this.#line.noteTurn(ticket);
-      this.#running++;
-      ticket.waiter.admit(now);
+    for (let now; this.firstWithSlot() && this.isOpen() && !shouldYield((now = clock()));) {
+      this.admit(now);
     }
     this.#serving = false;
-    this.#serveLater();
+    this.update();
   }
 
-  #isFree(): boolean {
-    return this.#running + this.#reserved < this.#limits.concurrency && !this.#line.peek();
+  /** Starts the call of the first in line. */
+  admit(now: number): void {
+    const ticket = this.#line.takeTurn();
+    this.#takeSlot(true);
+    ticket.waiter.admit(now);
+  }
+
+  /** Follows any change, so that the first in line is served when it can be. */
+  update(): void {
+    if (!this.#serving) this.serveWhenOpen(!!this.firstWithSlot());
+  }
+
+  /** Sets or clears the timer. It lets the process exit: those in line decide that for themselves. */
+  protected serveWhenOpen(wanted: boolean): void {
+    if (!wanted) return this.#timer.clear();
+    const due = this.#opensAt();
+    if (!this.#timer.isSet() || due !== this.#timerDue) this.#timer.set(due, clock(), true);
+    this.#timerDue = due;
   }
 
   /** The first in line, if there is a slot for it. */
-  #next(): Ticket<Waiter> | undefined {
+  protected firstWithSlot(): Ticket<Waiter> | undefined {
     const ticket = this.#line.peek();
     const taken = this.#running + (ticket?.woken ? 0 : this.#reserved);
     return taken < this.#limits.concurrency ? ticket : undefined;
   }
 
-  /** Sets the timer if somebody could start, and clears it if not. */
-  #serveLater(): void {
-    if (this.#serving) return;
-    if (!this.#next()) this.#timer.clear();
-    else if (!this.#timer.isSet()) this.#timer.set(0, clock(), true);
+  protected isFree(): boolean {
+    const hasSlot = this.#running + this.#reserved < this.#limits.concurrency;
+    return hasSlot && !this.#line.peek() && this.isOpen();
+  }
+
+  protected isOpen(): boolean {
+    const opensAt = this.#opensAt();
+    return !opensAt || opensAt <= clock();
+  }
+
+  protected isIdle(): boolean {
+    return !this.#running;
+  }
+
+  #opensAt(): number {
+    return Math.max(this.#heldUntil, this.#pace?.nextStart(this.#limits.rate) ?? 0);
+  }
+
+  #takeSlot(waited: boolean): void {
+    this.#running++;
+    if (!this.#pace) return;
+    const now = clock();
+    this.#pace.count(this.#limits.rate, now, waited ? now - this.#opensAt() : 0);
+  }
+
+  #resolveIfIdle(): void {
+    if (!this.isIdle()) return;
+    this.#idleCallbacks?.forEach((resolve) => resolve());
+    this.#idleCallbacks = undefined;
   }
 }

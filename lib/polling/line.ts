@@ -38,8 +38,10 @@ export class Line<Waiter> {
     return mayPass ? woken : (this.#due.first ?? woken);
   }
 
-  /** Notes that a ticket has its turn. Its holder then leaves. */
-  noteTurn({ waiter, woken }: Ticket<Waiter>): void {
-    if (woken && this.#due.first) (this.#overtakers ??= new Set()).add(waiter);
+  /** Gives the ticket whose turn it is, and notes whom it passes. Its holder then leaves. */
+  takeTurn(): Ticket<Waiter> {
+    const ticket = this.peek()!;
+    if (ticket.woken && this.#due.first) (this.#overtakers ??= new Set()).add(ticket.waiter);
+    return ticket;
   }
 }

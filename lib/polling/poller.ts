@@ -4,21 +4,28 @@ import { Call, type Caller, type Outcome } from '../call/call.js';
 import { log, notify } from '../call/report.js';
 import { signalsOf, type Signals } from '../call/signals.js';
 import { wholeMs } from '../schedule/curve.js';
-import { advance, begin, hold, reset, start, wake, type Schedule } from '../schedule/schedule.js';
+import { advance, begin, hold, reset, retime, start, wake } from '../schedule/schedule.js';
+import type { Schedule } from '../schedule/schedule.js';
 import { clock, msUntil } from '../timers/timer.js';
 import { ZonedTimer } from '../timers/zoned-timer.js';
-import type { Backoff, Callback, Snapshot } from '../types.js';
+import type { Backoff, Callback, OnCall, Snapshot } from '../types.js';
 import type { Gate, Place, Waiter } from './gate.js';
+import type { Groups } from './groups.js';
 import type { PollerSettings } from './settings.js';
-
-export type State = Snapshot['state'] | 'killed';
 
 /** What a poller needs of its registry. */
 export interface PollerRegistry {
   readonly gate: Gate;
+  readonly groups: Groups;
+  readonly onCall: OnCall | undefined;
+  readonly closing: Promise<void> | undefined;
+  /** Killed pollers whose calls still have slots. */
+  readonly killedInCall: WeakSet<Poller>;
   isPaused(poller: Poller): boolean;
   remove(poller: Poller): void;
 }
+
+export type State = Snapshot['state'] | 'killed';
 
 /**
  * One poller. Its schedule says when a call is due, its timer waits until then, the gate lets the
@@ -29,7 +36,7 @@ export interface PollerRegistry {
  *     waiting ── onTimer ──────────────► running        waiting, queued ◄──► paused
  *                   └──► queued ── admit ──┘            any state ──► killed, for good
  *
- * The state changes only in `#transition`.
+ * The state changes only in `#transition`, which tells the `onTransition` of its settings.
  */
 export class Poller
   extends ZonedTimer
@@ -45,7 +52,8 @@ export class Poller
 
   signals: Signals | undefined;
   #state: State = 'waiting';
-  #place: Place | undefined;
+  /** Its claim at the gate. One that a group's hold has put off joins the line when it is due. */
+  #place: Place | 'put off' | undefined;
   #call: Call<Backoff> | undefined;
   #calls = 0;
   #failures: { inARow: number; lastError: unknown } | undefined;
@@ -55,15 +63,22 @@ export class Poller
   constructor(
     readonly id: string,
     callback: Callback,
-    readonly settings: PollerSettings,
+    public settings: PollerSettings,
     registry: PollerRegistry,
   ) {
     super();
-    const now = clock();
     this.#callback = callback;
     this.#registry = registry;
-    start(this, settings.start, settings, now);
-    watch(settings.signal, this);
+  }
+
+  get #gate(): Gate {
+    return this.settings.group ?? this.#registry.gate;
+  }
+
+  start(): void {
+    const now = clock();
+    start(this, this.settings.start, this.settings, now);
+    watch(this.settings.signal, this);
     this.#wait(now);
   }
 
@@ -72,7 +87,7 @@ export class Poller
     // During a call the time does not matter, which spares most resets a reading of the clock.
     const now = this.#call ? 0 : clock();
     reset(this, this.settings, now);
-    if (this.due !== due) this.#wait(now);
+    this.#followDue(due, now);
   }
 
   /** Calls as soon as possible, but not before `notBefore`. */
@@ -82,13 +97,25 @@ export class Poller
     if (this.#call || (woken && this.due === due)) return;
     this.#wait(now);
     // A slot that is freed before the timer fires must not go to somebody else.
-    if (this.#state === 'waiting' && this.due <= now) this.#place = this.#registry.gate.reserve();
+    if (this.#state === 'waiting' && this.due <= now) this.#place ??= this.#gate.reserve();
   }
 
   hold(ms: number): void {
     const [{ due }, now] = [this, clock()];
     hold(this, this.settings, now + ms);
-    if (this.due !== due) this.#wait(now);
+    this.#followDue(due, now);
+  }
+
+  holdGroup(ms: number): void {
+    const { group } = this.settings;
+    if (group) this.#registry.groups.hold(group.name, clock() + ms);
+    else this.hold(ms);
+  }
+
+  update(settings: PollerSettings): void {
+    const { due } = this;
+    retime(this, (this.settings = settings));
+    this.#followDue(due, clock());
   }
 
   /** Call this when the registry has paused or resumed it. */
@@ -102,8 +129,10 @@ export class Poller
     if (this.#state === 'killed') return;
     this.#registry.remove(this);
     unwatch(this.settings.signal, this);
+    if (this.#call) this.#registry.killedInCall.add(this);
     this.#call?.unref();
     this.#transition('killed', 0);
+    this.settings.group?.removeMember();
     signalsOf(this).abort(reason);
   }
 
@@ -112,14 +141,21 @@ export class Poller
     this.kill(reason);
   }
 
+  /** Kills it, and waits no longer for its call. */
+  abandon(): void {
+    this.kill();
+    this.#call?.abandon();
+  }
+
   snapshot(): Snapshot {
-    const { delay, due } = this;
-    const state = this.#state as Snapshot['state'];
+    const now = clock();
     return {
       id: this.id,
-      state,
-      delayMs: wholeMs(delay || this.settings.min),
-      dueInMs: this.#call ? 0 : msUntil(due, clock()),
+      group: this.settings.group?.name,
+      state: this.#state as Snapshot['state'],
+      delayMs: wholeMs(this.delay || this.settings.min),
+      dueInMs: this.#call ? 0 : msUntil(Math.max(this.due, this.#gate.heldUntil), now),
+      runningMs: this.#call ? Math.floor(now - this.#call.startedAt) : 0,
       calls: this.#calls,
       failures: this.#failures?.inARow ?? 0,
       lastError: this.#failures?.lastError,
@@ -128,8 +164,11 @@ export class Poller
 
   /** The wait is over. */
   protected onTimer(now: number): void {
-    const { gate } = this.#registry;
-    if (!this.#place && gate.enter()) return this.#run(now);
+    const gate = this.#gate;
+    if (!this.#place) {
+      if (gate.enter()) return this.#run(now);
+      if (gate.heldUntil > Math.max(this.due, now)) return this.#wait(now);
+    }
     this.#transition('queued', now);
     gate.serve();
   }
@@ -140,25 +179,44 @@ export class Poller
   }
 
   #run(now: number): void {
+    const { due } = this;
     begin(this);
     this.#calls++;
-    const call = (this.#call = new Call(this, new CallBackoff(this, this.attempt)));
+    // A timer's `now` can be a few milliseconds old, which is too much only for a report.
+    const startedAt = (this.settings.onCall ?? this.#registry.onCall) ? clock() : now;
+    const call = (this.#call = new Call(this, new CallBackoff(this, this.attempt), due, startedAt));
     this.#transition('running', now);
     call.run(this.#callback);
   }
 
-  onCallEnd({ failed, error }: Outcome, call: Call<Backoff>): void {
-    if (failed) {
-      this.#failures = { inARow: (this.#failures?.inARow ?? 0) + 1, lastError: error };
-      notify(this.settings.onError ?? log, error, call.argument);
+  onCallEnd(outcome: Outcome, call: Call<Backoff>): void {
+    let now = outcome.endedAt;
+    if (outcome.failed) {
+      this.#failures = { inARow: (this.#failures?.inARow ?? 0) + 1, lastError: outcome.error };
+      notify(this.settings.onError ?? log, outcome.error, call.argument);
+      now = clock();
     } else if (this.#failures) {
       this.#failures.inARow = 0;
     }
-    const now = clock();
+    const hasSlot = this.#state !== 'killed' || this.#registry.killedInCall.has(this);
     this.#call = undefined;
     advance(this, this.settings, now);
     this.#wait(now);
-    this.#registry.gate.release();
+    if (this.settings.onCall ?? this.#registry.onCall) this.#report(outcome, call, now);
+    if (hasSlot) this.#gate.release();
+  }
+
+  #report(outcome: Outcome, call: Call<Backoff>, now: number): void {
+    const isLast = this.#state === 'killed' || this.#registry.closing;
+    const waitMs = isLast ? undefined : msUntil(this.due, now);
+    for (const onCall of [this.#registry.onCall, this.settings.onCall]) {
+      if (onCall) notify(onCall, call.report(outcome, waitMs, this.id, this.settings.group?.name));
+    }
+  }
+
+  /** Waits anew if the call has moved from `before`. One that is still overdue keeps its place. */
+  #followDue(before: number, now: number): void {
+    if (this.due !== before && Math.max(this.due, before) > now) this.#wait(now);
   }
 
   #wait(now: number): void {
@@ -168,13 +226,24 @@ export class Poller
 
   /** Lets go of what the old state held, and takes what the new one needs. */
   #transition(state: State, now: number): void {
-    const { gate } = this.#registry;
+    const [gate, place] = [this.#gate, this.#place];
     this.clear();
-    if (this.#place) gate.leave(this.#place);
     this.#state = state;
-    this.#place = state === 'queued' ? gate.join(this, this.woken) : undefined;
-    if (state === 'waiting') this.set(this.due, now, this.settings.unref);
-    // This timer never fires. It holds the process, which the calls ahead in line may not do.
-    if (state === 'queued') this.set(Infinity, now, this.settings.unref);
+    this.#place = undefined;
+    if (place && place !== 'put off') gate.leave(place);
+
+    if (state === 'queued') {
+      this.#place = gate.join(this, this.woken);
+      // This timer never fires. It holds the process, which the calls ahead in line may not do.
+      this.set(Infinity, now, this.settings.unref);
+    } else if (state !== 'running') {
+      // Taking on the group's hold spreads its pollers by their jitter when that ends.
+      if (gate.heldUntil > Math.max(this.due, now)) {
+        hold(this, this.settings, gate.heldUntil);
+        this.#place = 'put off';
+      }
+      if (state === 'waiting') this.set(this.due, now, this.settings.unref);
+    }
+    this.settings.onTransition?.(this, state);
   }
 }

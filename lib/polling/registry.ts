@@ -1,5 +1,5 @@
 import { callable, refuse } from '../options/rules.js';
-import { checkTiming, CLASSIC_DEFAULTS } from '../options/settings.js';
+import { checkTiming, CLASSIC_DEFAULTS, TIMING_RULES } from '../options/settings.js';
 import type { Registry, Settings } from '../types.js';
 import type { Poller } from './poller.js';
 import { Pollers } from './pollers.js';
@@ -33,12 +33,19 @@ export function createXb(settings?: Settings): Registry {
     kill: byId((poller) => poller.kill()),
     reset: byId((poller) => poller.reset()),
     wake: byId((poller) => poller.wake()),
+    update(id, timing) {
+      const checked = checkTiming(timing, TIMING_RULES);
+      return byId((poller) => poller.update(pollers.settings.updated(poller.settings, checked)))(
+        id,
+      );
+    },
     pause: byId((poller) => pollers.setPaused(poller, true)),
     resume: byId((poller) => pollers.setPaused(poller, false)),
     pauseAll: () => pollers.setAllPaused('pauseAll', true),
     resumeAll: () => pollers.setAllPaused('pauseAll', false),
     killAll: () => pollers.killAll(),
     idle: () => pollers.gate.idle(),
+    close: (options) => pollers.close(options),
     inspect: (id) => pollers.byId.get(id!)?.snapshot(),
     list: () => Array.from(pollers.byId.values(), (poller) => poller.snapshot()),
     _pollers: pollers,

@@ -1,19 +1,34 @@
 import { abortSignal, text, type Rules } from '../options/rules.js';
 import { CLASSIC_DEFAULTS, DURATIONS, inMs, POLL_RULES, resolve } from '../options/settings.js';
-import type { PollSettings } from '../options/settings.js';
-
-export interface PollerSettings extends PollSettings {
-  signal?: AbortSignal;
-}
+import { startOrSnapshot, type PollSettings, type Timing } from '../options/settings.js';
+import type { Group } from './group.js';
+import type { Poller, State } from './poller.js';
 
 /** The options of `do`, once checked. */
-export type PollerOptions = Partial<PollerSettings & { id: string }>;
+export interface DoOptions extends PollSettings {
+  id: string;
+  group: string;
+  signal: AbortSignal;
+}
 
-export const POLLER_RULES: Rules<PollerSettings & { id: string }> = {
+export const POLLER_RULES: Rules<DoOptions> = {
   ...POLL_RULES,
+  start: startOrSnapshot,
   id: text,
+  group: text,
   signal: abortSignal,
 };
+
+/** For what xb builds on pollers. It is told of each change of state or due time, and must not throw. */
+export type OnTransition = (poller: Poller, state: State) => void;
+
+export type PollerOptions = Partial<DoOptions & { onTransition: OnTransition }>;
+
+export interface PollerSettings extends PollSettings {
+  group?: Group | undefined;
+  signal?: AbortSignal;
+  onTransition?: OnTransition;
+}
 
 /**
  * A registry's settings, and from them those of each poller.
@@ -48,31 +63,38 @@ export class RegistrySettings {
     return inMs(given, this.#given.unit);
   }
 
-  forPoller(defaults: PollSettings, options?: PollerOptions): PollerSettings {
+  forPoller(defaults: PollSettings, options?: PollerOptions, group?: Group): PollerSettings {
     let shared = this.#shared.get(defaults);
     if (!shared) this.#shared.set(defaults, (shared = this.#over(defaults)));
     if (!options) return shared;
 
-    let { id: _id, ...own } = this.inMs(options);
-    if ((own.min ?? own.max ?? own.factor ?? own.jitter) !== undefined) {
-      // A poller with timing of its own keeps its whole curve, whatever `init` does later.
-      let { min, max, factor, jitter } = shared;
-      // As in `init`, the classic min is read in the unit that comes with max.
-      if (defaults === CLASSIC_DEFAULTS && !this.#given.min && own.max && own.unit) {
-        min = defaults.min * own.unit;
-      }
-      own = resolve({ min, max, factor, jitter }, own);
-    }
-    // Pollers are often started in a loop. Sharing one object saves a fifth of their memory.
-    if (!this.#latest || !consistsOf(this.#latest, shared, own)) {
-      this.#latest = Object.assign(Object.create(shared) as PollerSettings, own);
-    }
-    return this.#latest;
+    const { id: _id, group: _name, ...own } = this.inMs(options);
+    // As in `init`, the classic min is read in the unit that comes with max.
+    const isMinOpen = defaults === CLASSIC_DEFAULTS && !this.#given.min && own.max && own.unit;
+    const inherited = isMinOpen ? { ...shared, min: defaults.min * own.unit! } : shared;
+    return this.#inherit(shared, Object.assign(withCurve(inherited, own), group && { group }));
+  }
+
+  /** The settings that a poller has after `update`. */
+  updated(settings: PollerSettings, timing: Partial<Timing>): PollerSettings {
+    const changes = withCurve(settings, this.inMs(timing));
+    const shared = Object.getPrototypeOf(settings) as PollSettings;
+    // A poller that was given no options has the shared object itself.
+    if (!shared.min) return this.#inherit(settings, changes);
+    return this.#inherit(shared, { ...settings, ...changes });
   }
 
   /** Lets go of a killed poller's signal and handlers. */
   release(settings: PollerSettings): void {
     if (settings === this.#latest) this.#latest = undefined;
+  }
+
+  /** Pollers are often started in a loop. Sharing one object saves a fifth of their memory. */
+  #inherit(shared: PollSettings, own: Partial<PollerSettings>): PollerSettings {
+    if (!this.#latest || !consistsOf(this.#latest, shared, own)) {
+      this.#latest = Object.assign(Object.create(shared) as PollerSettings, own);
+    }
+    return this.#latest;
   }
 
   #over(defaults: PollSettings): PollSettings {
@@ -81,7 +103,17 @@ export class RegistrySettings {
   }
 }
 
-function consistsOf(settings: PollerSettings, shared: PollSettings, own: PollerOptions): boolean {
+/** A poller with any timing of its own keeps its whole curve, whatever `init` does later. */
+function withCurve<T extends Partial<Timing>>({ min, max, factor, jitter }: Timing, own: T): T {
+  const hasCurve = (own.min ?? own.max ?? own.factor ?? own.jitter) !== undefined;
+  return hasCurve ? resolve({ min, max, factor, jitter }, own) : own;
+}
+
+function consistsOf(
+  settings: PollerSettings,
+  shared: PollSettings,
+  own: Partial<PollerSettings>,
+): boolean {
   const names = Object.keys(settings) as (keyof PollerSettings)[];
   return (
     Object.getPrototypeOf(settings) === shared &&

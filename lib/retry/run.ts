@@ -1,17 +1,18 @@
 import { throwIfAborted, unwatch, watch, type Abortable } from '../call/aborts.js';
 import { CallAttempt, type AttemptOwner } from '../call/backoff.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
+import { notify } from '../call/report.js';
 import { signalsOf, type Signals } from '../call/signals.js';
 import { wholeMs } from '../schedule/curve.js';
-import { advance, begin, createSchedule, hold, hurry } from '../schedule/schedule.js';
-import { CallbackTimer, clock, type Timer } from '../timers/timer.js';
+import { advance, begin, createSchedule, hold, hurry, reset } from '../schedule/schedule.js';
+import { CallbackTimer, clock, msUntil, type Timer } from '../timers/timer.js';
 import { ZonedTimer } from '../timers/zoned-timer.js';
 import type { Attempt } from '../types.js';
 import { GiveUpError } from './give-up-error.js';
 import type { RetrySettings } from './settings.js';
 
 /** What a retry loop can ask for: a call, a wait until the next one, or the value of a promise. */
-export type Steps = Generator<'call' | 'wait' | PromiseLike<unknown>, unknown, Outcome>;
+export type Steps = Generator<'call' | 'wait' | PromiseLike<unknown>, unknown, Partial<Outcome>>;
 
 /** Does the steps of one `retry` or `until`, within its limits. It is the timer of its own waits. */
 export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Abortable {
@@ -21,6 +22,8 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
   #steps: Steps | undefined;
   #attempts = 0;
   #call: Call<Attempt> | undefined;
+  /** How the latest call ended, until `onCall` has been told. */
+  #outcome: Outcome | undefined;
   #lastFailure: Outcome | undefined;
   #deadline: { at: number; timer: Timer; callBeganAt: number } | undefined;
 
@@ -58,6 +61,12 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
     if (this.isSet()) this.#waitUntilDue(now);
   }
 
+  reset(): void {
+    const now = clock();
+    reset(this.#schedule, this.settings, now);
+    if (this.isSet()) this.#waitUntilDue(now);
+  }
+
   /** Releases the caller now, whatever a running call does. */
   abort(reason: unknown): void {
     if (!this.#steps) return;
@@ -65,28 +74,30 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
     this.reject(reason);
     signalsOf(this).abort(reason);
     this.#call?.abandon();
+    this.#report();
   }
 
   onCallEnd(outcome: Outcome): void {
+    this.#outcome = outcome;
     if (outcome.failed) this.#lastFailure = outcome;
     this.#resume(outcome);
   }
 
   protected onTimer(): void {
-    const deadline = this.#deadline;
     // If the event loop was blocked, the wait can end before the deadline's timer has fired.
-    if (deadline && (deadline.callBeganAt = clock()) >= deadline.at) this.#giveUp('deadline');
+    if (this.#deadline && clock() >= this.#deadline.at) this.#giveUp('deadline');
     else this.#resume();
   }
 
   /** Runs the loop up to its next step, and starts that. */
-  #resume(outcome?: Outcome): void {
+  #resume(outcome: Partial<Outcome> = {}): void {
     if (!this.#steps) return;
     try {
-      const { done, value: step } = this.#steps.next(outcome!);
+      const { done, value: step } = this.#steps.next(outcome);
       if (done) {
         this.#finish();
         this.resolve(step);
+        this.#report();
       } else if (step === 'call') this.#startCall();
       else if (step === 'wait') this.#backOff();
       else this.#await(step);
@@ -96,14 +107,17 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
   }
 
   #startCall(): void {
+    const now = clock();
+    const due = this.#attempts++ ? this.#schedule.due : now;
+    if (this.#deadline) this.#deadline.callBeganAt = now;
     begin(this.#schedule);
-    this.#call = new Call(this, new CallAttempt(this, ++this.#attempts));
+    this.#call = new Call(this, new CallAttempt(this, this.#attempts), due, now);
     this.#call.run(this.callback);
   }
 
   #await(promise: PromiseLike<unknown>): void {
     Promise.resolve(promise).then(
-      (value) => this.#resume({ failed: false, error: undefined, value }),
+      (value) => this.#resume({ value }),
       (error) => this.abort(error),
     );
   }
@@ -112,9 +126,15 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
     if (!this.#steps) return;
     if (this.#attempts >= this.settings.attempts) return this.#giveUp('attempts');
     const now = clock();
-    this.#call = undefined;
     advance(this.#schedule, this.settings, now);
     this.#waitUntilDue(now);
+    this.#report(msUntil(this.#schedule.due, now));
+  }
+
+  #report(waitMs?: number): void {
+    const [call, outcome, { onCall }] = [this.#call, this.#outcome, this.settings];
+    this.#call = this.#outcome = undefined;
+    if (onCall && outcome) notify(onCall, call!.report(outcome, waitMs));
   }
 
   #waitUntilDue(now: number): void {

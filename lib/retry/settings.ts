@@ -1,6 +1,6 @@
 import { abortSignal, callable, count, flag, positive, type Rules } from '../options/rules.js';
 import { checkTiming, inMs, resolve, TIMING_RULES, type Timing } from '../options/settings.js';
-import type { Attempt } from '../types.js';
+import type { Attempt, OnCall } from '../types.js';
 
 interface RetryOptions extends Timing {
   attempts: number;
@@ -9,6 +9,7 @@ interface RetryOptions extends Timing {
   retryIf: (error: unknown) => unknown;
   signal?: AbortSignal;
   onError?: (error: unknown, attempt: Attempt) => unknown;
+  onCall?: OnCall;
 }
 
 export interface RetrySettings extends RetryOptions {
@@ -24,6 +25,7 @@ const RULES: Rules<RetryOptions> = {
   retryIf: callable,
   signal: abortSignal,
   onError: callable,
+  onCall: callable,
 };
 
 export const RETRY_DEFAULTS: RetrySettings = {

@@ -2,7 +2,7 @@
  * When the next call is. Every rule of backoff is here, and pollers, retries, the machine and
  * fleets all follow it. No function sets a timer or reads a clock: the caller gives the time.
  *
- *     start ──► begin ──► advance ──► begin ──► …        at any point: reset, wake, hold
+ *     start ──► begin ──► advance ──► begin ──► …        at any point: reset, wake, hold, retime
  *
  * Each function changes the schedule that it is given, and nothing else. Returning a new one would
  * make a poll half as dear again, since the collector would have to move every poller's.
@@ -24,8 +24,8 @@ export interface Schedule {
   woken: boolean;
 }
 
-/** When the first call comes: after min, at once, or at a random point within min. */
-export type Start = 'wait' | 'now' | 'spread';
+/** When the first call comes: after min, at once, at a random point within min, or as was saved. */
+export type Start = 'wait' | 'now' | 'spread' | { delayMs: number; dueInMs: number };
 
 export function createSchedule(): Schedule {
   return { delay: 0, attempt: 0, since: 0, due: 0, heldUntil: 0, woken: false };
@@ -33,8 +33,14 @@ export function createSchedule(): Schedule {
 
 export function start(schedule: Schedule, how: Start, curve: Curve, now: number): void {
   if (how === 'wait') return advance(schedule, curve, now);
-  schedule.since = Math.ceil(now);
-  schedule.due = how === 'now' ? now : now + randomUpTo(wholeMs(curve.min));
+  if (typeof how === 'string') {
+    schedule.since = Math.ceil(now);
+    schedule.due = how === 'now' ? now : now + randomUpTo(wholeMs(curve.min));
+  } else {
+    schedule.delay = clamp(how.delayMs, curve);
+    schedule.due = now + wholeMs(how.dueInMs);
+    schedule.since = Math.ceil(Math.min(now, schedule.due - schedule.delay));
+  }
 }
 
 /** A call begins. */
@@ -89,6 +95,17 @@ export function hold(schedule: Schedule, curve: Curve, until: number): void {
   if (schedule.due >= schedule.heldUntil) return;
   const width = schedule.woken ? 0 : windowWidth(clamp(schedule.delay, curve), curve);
   schedule.due = schedule.heldUntil + randomUpTo(width);
+}
+
+/** The curve has changed. The delay and the wait in progress are brought within its bounds. */
+export function retime(schedule: Schedule, curve: Curve): void {
+  const { since, due, heldUntil } = schedule;
+  const delay = (schedule.delay &&= clamp(schedule.delay, curve));
+  if (isRunning(schedule) || schedule.woken) return;
+  // `since` is rounded up, so a wait of min can look shorter by a fraction.
+  if (delay && due <= since + wholeMs(curve.min) - 1) schedule.due = since + wholeMs(curve.min);
+  const afterHold = heldUntil && heldUntil + windowWidth(clamp(delay, curve), curve);
+  schedule.due = Math.min(schedule.due, Math.max(since + wholeMs(curve.max), afterHold));
 }
 
 /** The next call comes by `time`, as far as a wait of min and any hold allow. */

@@ -43,6 +43,20 @@ describe('Memory', () => {
     expect(await growth(source)).to.be.below(FLAT);
   });
 
+  it('stays flat while a million groups come and go, with their spacing and holds', async () => {
+    const source = `
+      Xb.init({ start: 'now', groups: { concurrency: 1, rate: 500 } });
+      let groups = 0;
+      const callOnce = () => new Promise((resolve) => {
+        Xb.do(({ holdGroupMs, kill }) => resolve(kill(holdGroupMs(groups % 3))), { group: 'g' + groups++ });
+      });
+      async function round(share) {
+        for (let done = 0; done < share * 1e6; done += 5000) await Promise.all(Array.from({ length: 5000 }, callOnce));
+        await new Promise((resolve) => setTimeout(resolve, 200));
+      }`;
+    expect(await growth(source)).to.be.below(FLAT);
+  });
+
   it('stays flat over a million retries on one signal', async () => {
     const source = `
       const { signal } = new AbortController();

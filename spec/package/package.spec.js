@@ -77,7 +77,7 @@ describe('The package', () => {
   }
 
   for (const [name, most, absent] of [
-    ['default', 5500, /GiveUpError|fetch|async_hooks/],
+    ['default', 6400, /GiveUpError|fetch|async_hooks/],
     ['makeBackoffMachine', 1850, /pauseAll|retryIf|async_hooks/],
   ]) {
     it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {

@@ -74,16 +74,24 @@ onBothTimers('A registry', (t) => {
     t.xb.init({ min: 10, concurrency: 1, onError() {} });
     t.poll((_, call) => call < 3 && Promise.reject(error), { id: 'failing' });
     await t.tick(35);
-    const failing = { id: 'failing', state: 'waiting', calls: 2, failures: 2, lastError: error };
+    const idle = { group: undefined, runningMs: 0 };
+    const failing = {
+      ...idle,
+      id: 'failing',
+      state: 'waiting',
+      calls: 2,
+      failures: 2,
+      lastError: error,
+    };
     expect(t.xb.inspect('failing')).to.eql({ ...failing, delayMs: 40, dueInMs: 35 });
     await t.tick(35);
     for (const id of ['running', 'queued', 'paused']) t.poll(hang, { id, start: 'now' });
     t.xb.pause('paused');
     await t.tick(5);
-    const fresh = { delayMs: 10, dueInMs: 0, calls: 0, failures: 0, lastError: undefined };
+    const fresh = { ...idle, delayMs: 10, dueInMs: 0, calls: 0, failures: 0, lastError: undefined };
     expect(t.xb.list()).to.eql([
       { ...failing, delayMs: 80, dueInMs: 75, calls: 3, failures: 0 },
-      { ...fresh, id: 'running', state: 'running', calls: 1 },
+      { ...fresh, id: 'running', state: 'running', calls: 1, runningMs: 5 },
       { ...fresh, id: 'queued', state: 'queued' },
       { ...fresh, id: 'paused', state: 'paused' },
     ]);

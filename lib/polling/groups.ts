@@ -1,0 +1,56 @@
+import { check, type Rule } from '../options/rules.js';
+import { LIMIT_RULES, NO_LIMITS, type Gate, type Limits } from './gate.js';
+import { Group } from './group.js';
+
+export type LimitsOf = (group: string) => Limits;
+
+/** The rule for the setting `groups`. What a function gives can only be checked when it is asked. */
+export const groupLimits: Rule<LimitsOf> = (value, name) => {
+  const checked = (given: unknown): Limits => ({
+    ...NO_LIMITS,
+    ...check(given, LIMIT_RULES, name),
+  });
+  if (typeof value === 'function') return (group) => checked(value(group));
+  const limits = checked(value);
+  return () => limits;
+};
+
+/** A registry's groups by name. Each exists only while it has a poller, a call or a wait to keep. */
+export class Groups {
+  readonly #byName = new Map<string, Group>();
+  readonly #parent: Gate;
+  #limitsOf: LimitsOf = () => NO_LIMITS;
+
+  constructor(parent: Gate) {
+    this.#parent = parent;
+  }
+
+  /** If the user's function throws or gives a bad limit, nothing changes. */
+  setLimits(limitsOf: LimitsOf): void {
+    const changes = Array.from(this.#byName, ([name, group]) => [group, limitsOf(name)] as const);
+    this.#limitsOf = limitsOf;
+    for (const [group, limits] of changes) group.setLimits(limits);
+  }
+
+  /** Gives the group, with one more member. */
+  join(name: string): Group {
+    const existing = this.#byName.get(name);
+    const limits = existing ? undefined : this.#limitsOf(name);
+    const group = existing ?? new Group(name, this.#parent, this.#byName);
+    group.addMember();
+    this.#byName.set(name, group);
+    if (limits) group.setLimits(limits);
+    return group;
+  }
+
+  /** It goes by name, since a killed poller may ask after its group has gone. */
+  hold(name: string, until: number): void {
+    const group = this.join(name);
+    group.hold(until);
+    group.removeMember();
+  }
+
+  releaseAll(): void {
+    this.#byName.forEach((group) => group.releaseAll());
+  }
+}

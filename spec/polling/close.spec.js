@@ -1,0 +1,78 @@
+import { expect } from 'chai';
+import { hang, onBothTimers, rejectOnAbort } from '../support/clocks.js';
+
+onBothTimers('close', (t) => {
+  it('lets running calls finish, and starts no other, whatever asks for one', async () => {
+    t.xb.init({ concurrency: 2 });
+    const signals = [];
+    const work = ({ signal, wake }) => t.sleep(50).then(() => wake(signals.push(signal.aborted)));
+    const polls = [t.poll(work), t.poll(work), t.poll()];
+    await t.tick(10);
+    const closed = t.track(t.xb.close());
+    polls.push(t.poll(undefined, { start: 'now' }));
+    t.xb.resumeAll();
+    for (const { id } of polls) for (const method of ['resume', 'wake']) t.xb[method](id);
+    await t.tick(100);
+    expect(polls.map(({ times }) => times)).to.eql([[2], [2], [], []]);
+    expect([closed.at, signals, t.xb.list()]).to.eql([52, [false, false], []]);
+  });
+
+  it("aborts at the deadline, in the registry's unit, and counts no failure", async () => {
+    const [reports, signals] = [[], []];
+    t.xb.init({
+      unit: 's',
+      start: 'now',
+      onCall: ({ failed, waitMs }) => reports.push([failed, waitMs]),
+    });
+    t.poll(({ signal }) => (signals.push(signal), hang()), { timeout: 60 });
+    t.poll(({ signal }) => (signals.push(signal), rejectOnAbort(signal)));
+    t.poll(() => t.sleep(500));
+    await t.tick(0);
+    const closed = t.track(t.xb.close({ deadline: '2' }));
+    await t.tick(2000);
+    expect([closed.at, signals.map(({ aborted }) => aborted)]).to.eql([2000, [true, true]]);
+    expect([reports, await t.timersLeft()]).to.eql([Array(3).fill([false, undefined]), 0]);
+  });
+
+  it('leaves the registry usable with its limits, though a killed call still hangs', async () => {
+    t.xb.init({ concurrency: 2, groups: { concurrency: 1 } });
+    t.poll(({ kill }) => t.sleep(150).then(hang, kill()), { group: 'a' });
+    t.poll(({ kill }) => t.sleep(150, kill()));
+    await t.tick(10);
+    const closed = t.track(t.xb.close({ deadline: 0 }));
+    await t.tick(90);
+    const work = ({ kill }) => t.sleep(100).then(kill);
+    const polls = [t.poll(work, { group: 'a' }), t.poll(work), t.poll(work)];
+    await t.tick(300);
+    expect([closed.at, ...polls.map(({ times }) => times.join())]).to.eql([
+      10,
+      '102',
+      '102',
+      '202',
+    ]);
+  });
+
+  it('ends several at once by the earliest deadline', async () => {
+    t.poll(hang);
+    await t.tick(2);
+    const all = [undefined, 500, 100].map((deadline) => t.track(t.xb.close({ deadline })));
+    await t.tick(100);
+    expect([all.map(({ at }) => at), await t.timersLeft()]).to.eql([[102, 102, 102], 0]);
+  });
+
+  it('kills a poller that an abort listener starts', async () => {
+    t.poll(({ signal }) => signal.addEventListener('abort', () => t.poll()));
+    await t.tick(2);
+    await t.xb.close();
+    expect(t.xb.list()).to.eql([]);
+  });
+
+  it('rejects bad options, and closes nothing', async () => {
+    const { times } = t.poll();
+    for (const options of [{ deadline: -1 }, { timeout: 5 }, 5000]) {
+      expect(await t.xb.close(options).catch(String)).to.include('Error: xb: ');
+    }
+    await t.tick(2);
+    expect(times).to.eql([2]);
+  });
+});

@@ -1,0 +1,154 @@
+import { expect } from 'chai';
+import { until } from '../../lib/index.js';
+import { gaps, hang, onBothTimers } from '../support/clocks.js';
+
+onBothTimers('Steering', (t) => {
+  describe('update', () => {
+    // Left alone, the poller is called at 100, 300, 700 and 1500.
+    for (const [at, timing, expected] of [
+      [800, { max: 200 }, [900, 1100, 1300, 1500]],
+      [1200, { max: '0.2', unit: 's' }, [1200, 1400]],
+      [350, { min: 600 }, [900]],
+      [800, { min: 10 }, [1500]],
+      [350, { factor: 1 }, [700, 1100, 1500]],
+      [350, { max: 50 }, Array.from({ length: 24 }, (_, index) => 350 + 50 * index)],
+      [350, {}, [700, 1500]],
+    ]) {
+      it(`at ${at} with ${JSON.stringify(timing)} retimes the wait from when it began`, async () => {
+        const { id, times } = t.poll(undefined, { min: 100 });
+        await t.tick(at);
+        times.length = 0;
+        expect(t.xb.update(id, timing)).to.equal(true);
+        await t.tick(1500 - at);
+        expect(times).to.eql(expected);
+      });
+    }
+
+    it("reads the registry's unit, and touches no other poller", async () => {
+      t.xb.init({ unit: 's', min: 1 });
+      const polls = [{ min: 1 }, { min: 1 }, undefined, undefined].map((own) =>
+        t.poll(undefined, own),
+      );
+      for (const { id } of [polls[0], polls[2]]) t.xb.update(id, { min: 2 });
+      await t.tick(2000);
+      expect(polls.map(({ times }) => times.join())).to.eql(['2000', '1000', '2000', '1000']);
+    });
+
+    it('keeps the options, the hold, the pause and the running call', async () => {
+      const controller = new AbortController();
+      const held = t.poll(({ holdMs }) => holdMs(500), { signal: controller.signal });
+      const [paused, running] = [t.poll(), t.poll(() => t.sleep(400))];
+      t.xb.pause(paused.id);
+      await t.tick(10);
+      for (const { id } of [held, paused, running]) t.xb.update(id, { max: 3, timeout: 500 });
+      await t.tick(500);
+      expect([held.times, paused.times, running.times]).to.eql([[2, 502], [], [2, 405]]);
+      controller.abort();
+      expect(t.xb.inspect(held.id)).to.equal(undefined);
+      await t.tick(400);
+      t.xb.killAll();
+      await t.tick(400);
+    });
+
+    it('leaves a first call at once, a wake and a place in line as they are', async () => {
+      t.xb.init({ concurrency: 1 });
+      const polls = [0, 1, 2].map(() =>
+        t.poll(({ kill }) => t.sleep(100).then(kill), { start: 'now' }),
+      );
+      t.xb.update(polls[0].id, { min: 5000 });
+      await t.tick(50);
+      t.xb.update(polls[1].id, { max: 1 });
+      const woken = t.poll(({ kill }) => kill());
+      await t.tick(200);
+      t.xb.wake(woken.id);
+      t.xb.update(woken.id, { min: 5000 });
+      await t.tick(50);
+      expect([...polls, woken].map(({ times }) => times.join())).to.eql(['0', '100', '200', '300']);
+    });
+
+    it('of the timeout alone lets the poller go on following init', async () => {
+      const { id, times } = t.poll(hang, { onError() {} });
+      t.xb.update(id, { timeout: 10 });
+      t.xb.init({ min: 100 });
+      await t.tick(112);
+      t.xb.killAll();
+      await t.tick(10);
+      expect(times).to.eql([2, 112]);
+    });
+
+    it('refuses bad options whole, and tells of an id that is not live', async () => {
+      const { id, times } = t.poll();
+      for (const bad of [{ max: 'soon' }, { max: 5 }, { start: 'now' }, { group: 'a' }]) {
+        for (const each of [id, 'none'])
+          expect(() => t.xb.update(each, { min: 9, ...bad })).to.throw('xb: ');
+      }
+      await t.tick(6);
+      expect([times, t.xb.update('none', { min: 9 })]).to.eql([[2, 6], false]);
+    });
+  });
+
+  it('backoff.wake goes again at once, and then waits min', async () => {
+    const { times } = t.poll(({ wake }, call) => t.sleep(10).then(() => call < 3 && wake()), {
+      min: 100,
+    });
+    await t.tick(250);
+    expect(gaps(times).map((ms) => Math.floor(ms / 10))).to.eql([10, 1, 1, 11]);
+  });
+
+  describe('reset in until', () => {
+    async function timesOf(act, options) {
+      const times = [];
+      t.track(
+        until((call) => void (times.push(t.clock.now), act(call)), { jitter: 0, ...options }),
+      );
+      await t.clock.runAllAsync();
+      return times;
+    }
+
+    it('makes the next wait min, and gives no attempt back', async () => {
+      const times = await timesOf(({ attempt, reset }) => attempt === 3 && reset(), {
+        attempts: 5,
+      });
+      expect(gaps(times)).to.eql([0, 100, 200, 100, 200]);
+    });
+
+    it('cuts a wait that has begun', async () => {
+      const act = ({ attempt, reset }) => attempt === 3 && t.clock.setTimeout(reset, 10);
+      expect(gaps(await timesOf(act, { attempts: 4 }))).to.eql([0, 100, 200, 110]);
+    });
+
+    it("follows a server's interval with holdMs", async () => {
+      const act = ({ reset, holdMs }) => reset(holdMs(150));
+      expect(gaps(await timesOf(act, { attempts: 4 }))).to.eql([0, 150, 150, 150]);
+    });
+  });
+
+  describe('a start from a snapshot', () => {
+    it('goes on where the saved poller left off', async () => {
+      const first = t.poll(undefined, { min: 100, max: 5000 });
+      await t.tick(450);
+      const start = JSON.parse(JSON.stringify(t.xb.inspect(first.id)));
+      const second = t.poll(undefined, { min: 100, max: 5000, start });
+      await t.tick(2650);
+      expect([first.times.slice(2), second.times]).to.eql([
+        [700, 1500, 3100],
+        [700, 1500, 3100],
+      ]);
+    });
+
+    it('is in milliseconds, and its delay is brought within the bounds', async () => {
+      const start = { delayMs: '1', dueInMs: ' 50 ' };
+      const { times } = t.poll(undefined, { unit: 's', min: 1, max: 60, start });
+      await t.tick(2050);
+      expect(times).to.eql([50, 2050]);
+    });
+
+    it('needs both numbers, and one poller', () => {
+      expect(() => t.poll(undefined, { start: { delayMs: 5 } })).to.throw('start.dueInMs');
+      expect(() => t.poll(undefined, { start: { delayMs: 0, dueInMs: 0 } })).to.throw(
+        'start.delayMs',
+      );
+      expect(() => t.xb.init({ start: { delayMs: 5, dueInMs: 0 } })).to.throw('start must be');
+    });
+  });
+});
