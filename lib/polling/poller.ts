@@ -242,7 +242,7 @@ export class Poller
         hold(this, this.settings, gate.heldUntil);
         this.#place = 'put off';
       }
-      if (state === 'waiting') this.set(this.due, now, this.settings.unref);
+      if (state === 'waiting') this.set(this.due, now, this.settings.unref, true);
     }
     this.settings.onTransition?.(this, state);
   }

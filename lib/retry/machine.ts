@@ -71,7 +71,7 @@ export function makeBackoffMachine(options?: MachineOptions): BackoffMachine {
     advance(schedule, curve, now);
     elapsedAtEnd = elapsed + msUntil(schedule.due, now);
     watch(signal, watcher);
-    timer.set(schedule.due, now, false);
+    timer.set(schedule.due, now, false, true);
   }
 
   function end(rejection?: Promise<never>): void {

@@ -147,7 +147,7 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
         1.5 * (schedule.since - callBeganAt) + Math.min(this.settings.deadline / 20, 250);
       if (callBeganAt < at - margin) hurry(schedule, this.settings, at - margin);
     }
-    this.set(schedule.due, now, this.settings.unref);
+    this.set(schedule.due, now, this.settings.unref, !this.#deadline);
   }
 
   #giveUp(reason: GiveUpError['reason']): void {

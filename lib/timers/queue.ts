@@ -16,32 +16,44 @@ export interface EventLoop {
 const SLICE_MS = 4;
 /** The most timers that fire before promise reactions get to run. */
 const LONGEST_BURST = 64;
+/** From this many timers on, waking the process costs more than their calls, so they share wake-ups. */
+const CROWD = 300;
 
 const resolved = Promise.resolve();
+
+/**
+ * The step of the grid that a wait may be rounded up to: at most 5% of its length, and 128 ms. It
+ * is a power of two, so the points of coarser grids are also points of finer ones.
+ */
+function gridStep(waitMs: number): number {
+  return (2 ** 31) >>> Math.clz32(Math.min(waitMs / 20, 128) | 1);
+}
 
 /** The timers that fire together, in the order they were set. */
 class Batch extends List<Entry> implements Handle, HeapItem {
   index = 0;
   /** When the last of them is due. The others wait for it, since none may fire early. */
   due = -Infinity;
+  onGrid = false;
 
   constructor(
     /** The millisecond by which all of them are due. */
     readonly key: number,
-    private readonly onEmpty: (batch: Batch) => void,
+    private readonly onRemove: (batch: Batch) => void,
   ) {
     super();
   }
 
   override remove(entry: Entry): void {
     super.remove(entry);
-    if (!this.first) this.onEmpty(this);
+    this.onRemove(this);
   }
 }
 
 export class Queue {
   readonly #batches = new Map<number, Batch>();
   readonly #heap = new Heap<Batch>();
+  #size = 0;
   #timeout: NodeJS.Timeout | undefined;
   /** The key of the batch that the host timer is set for. */
   #timeoutKey = 0;
@@ -55,13 +67,16 @@ export class Queue {
     private readonly unref: boolean,
   ) {}
 
-  add(entry: Entry, due: number, now: number): Handle {
+  add(entry: Entry, due: number, now: number, loose: boolean): Handle {
     this.#now = now;
+    const step = ++this.#size >= CROWD && loose && due > now ? gridStep(due - now) : 0;
+    if (step > 1) due = Math.ceil(due / step) * step;
     // As on the host, a timer that another one sets waits at least 1 ms, so it cannot fire for ever.
     if (due <= now) due = this.#draining ? now + 1 : now;
     const key = Math.ceil(due);
     const batch = this.#batches.get(key) ?? this.#open(key);
     if (due > batch.due) batch.due = due;
+    if (step > 1) batch.onGrid = true;
     batch.push(entry);
     if (!this.#draining && (!this.#timeout || key < this.#timeoutKey)) this.#setHostTimer(now);
     return batch;
@@ -77,13 +92,15 @@ export class Queue {
   }
 
   #open(key: number): Batch {
-    const batch = new Batch(key, this.#close);
+    const batch = new Batch(key, this.#onRemove);
     this.#batches.set(key, batch);
     this.#heap.add(batch);
     return batch;
   }
 
-  readonly #close = (batch: Batch): void => {
+  readonly #onRemove = (batch: Batch): void => {
+    this.#size--;
+    if (batch.first) return;
     this.#batches.delete(batch.key);
     this.#heap.remove(batch);
     if (!this.#heap.top) this.#clearHostTimer();
@@ -99,7 +116,9 @@ export class Queue {
     const batch = this.#heap.top;
     if (!batch) return;
     this.#timeoutKey = batch.key;
-    this.#timeout = this.loop.setTimeout(this.#onHostTimer, timeoutFor(batch.due, now));
+    // A host timer can be a millisecond early, and must then be set again. A grid point can wait.
+    const due = batch.onGrid ? batch.due + 1 : batch.due;
+    this.#timeout = this.loop.setTimeout(this.#onHostTimer, timeoutFor(due, now));
     if (this.unref) this.#timeout.unref();
   }
 

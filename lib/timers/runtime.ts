@@ -40,8 +40,14 @@ export function clock(): number {
   return queue()?.loop.now() ?? host.clock();
 }
 
-export function setTimer(entry: Entry, due: number, now: number, unref: boolean): Handle {
-  return queue(unref)?.add(entry, due, now) ?? host.setTimer(entry, due, now, unref);
+export function setTimer(
+  entry: Entry,
+  due: number,
+  now: number,
+  unref: boolean,
+  loose: boolean,
+): Handle {
+  return queue(unref)?.add(entry, due, now, loose) ?? host.setTimer(entry, due, now, unref);
 }
 
 export function shouldYield(now: number): boolean {

@@ -17,6 +17,10 @@
  * So setting or stopping a timer takes constant time, plus O(log batches) if that opens or empties
  * a batch. The queue checks the clock, so it fires nothing early. When much is due, it works in
  * slices of a few milliseconds, and the event loop gets a turn between them.
+ *
+ * Waking the process costs far more than a call. So while hundreds of timers wait, those of backoff
+ * waits are rounded up to a grid, which makes few batches of many. Deadlines, timeouts and rates
+ * stay exact.
  */
 import type { Entry, Handle } from './back-end.js';
 import { AsyncContext, setTimer } from './runtime.js';
@@ -38,11 +42,11 @@ export abstract class Timer extends AsyncContext implements Entry {
 
   /**
    * Sets it for `due`, in place of any earlier time. If that has passed, it fires on the next timer
-   * turn. With `unref`, it lets the process exit meanwhile.
+   * turn. With `unref`, it lets the process exit meanwhile. A `loose` one may be put on the grid.
    */
-  set(due: number, now: number, unref: boolean): void {
+  set(due: number, now: number, unref: boolean, loose = false): void {
     this.clear();
-    this.#handle = setTimer(this, due, now, unref);
+    this.#handle = setTimer(this, due, now, unref, loose);
   }
 
   clear(): void {

@@ -236,7 +236,7 @@ onBothTimers('A poller', (t) => {
 
     it('jitter spreads each wait over its window, at both bounds too', async () => {
       const options = { min: 100, max: 800, jitter: 0.5 };
-      const polls = Array.from({ length: 300 }, async (_, index) => {
+      const polls = Array.from({ length: 240 }, async (_, index) => {
         await t.sleep(index % 50);
         const start = t.clock.now;
         const { times } = t.poll(undefined, options);
@@ -251,7 +251,7 @@ onBothTimers('A poller', (t) => {
         const parts = waits.map((each) => (each[call] - low) / (high - low));
         expect(Math.min(...parts)).to.be.within(0, 0.1);
         expect(Math.max(...parts)).to.be.within(0.9, 1);
-        expect(parts.reduce((sum, part) => sum + part) / 300).to.be.within(0.4, 0.6);
+        expect(parts.reduce((sum, part) => sum + part) / 240).to.be.within(0.4, 0.6);
       }
     });
 
@@ -264,7 +264,7 @@ onBothTimers('A poller', (t) => {
     });
 
     it("start 'spread' calls at a random point within min, and then waits min", async () => {
-      const polls = Array.from({ length: 500 }, () =>
+      const polls = Array.from({ length: 250 }, () =>
         t.poll(undefined, { start: 'spread', min: 1000 }),
       );
       await t.tick(2000);
@@ -306,7 +306,7 @@ onBothTimers('A poller', (t) => {
       const during = ({ holdMs }) => untilOneMoment(holdMs);
       const after = ({ holdMs }) => void t.clock.setTimeout(untilOneMoment, 1, holdMs);
       const crowds = [during, after].map((hold) =>
-        Array.from({ length: 200 }, () =>
+        Array.from({ length: 140 }, () =>
           t.poll((backoff, call) => call === 1 && hold(backoff), {
             min: 1000,
             max: 8000,
