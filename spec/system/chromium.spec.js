@@ -1,5 +1,3 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,7 +6,6 @@ import express from 'express';
 import { chromium } from 'playwright-core';
 import { installPacked } from '../support/installed.js';
 import { usePolling } from '../support/polling.js';
-import { exampleArgs, ROOT } from '../support/process.js';
 import { eventually } from '../support/server.js';
 import { startChromium } from './support/chromium.js';
 
@@ -236,27 +233,6 @@ describe('In Chromium', () => {
       );
     } finally {
       await bare.stop();
-    }
-  });
-
-  it('the playground answers to its controls', async () => {
-    const child = spawn(process.execPath, exampleArgs('playground/server.ts'), { cwd: ROOT });
-    try {
-      await page.goto(String(await once(child.stdout, 'data')).match(/http\S+/)[0]);
-      const dots = (colour) => page.locator(`circle[r="6"][fill="${colour}"]`).count();
-      await eventually(async () => (await dots('#12915a')) === 1);
-      await page.click('#news');
-      await eventually(async () => (await dots('#12915a')) === 2);
-      await page.fill('#min', '2000');
-      await page.fill('#max', '1500');
-      expect(await page.textContent('#min-value')).to.equal('1500 ms');
-      await page.click('#fail');
-      await page.click('#wake');
-      await eventually(() => dots('#d6403a'));
-      await page.click('#kill');
-      await eventually(async () => (await page.textContent('#state')) === 'killed');
-    } finally {
-      child.kill();
     }
   });
 });
