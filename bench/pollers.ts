@@ -1,7 +1,9 @@
 /** The same poller, written with each library. */
+import assert from 'node:assert/strict';
 import { Poll } from '@lumino/polling';
 import backoff from 'backoff';
 import Xb, { type Backoff } from 'xb';
+import { waitFor } from './measure.js';
 
 export interface Timing {
   min: number;
@@ -9,84 +11,75 @@ export interface Timing {
   jitter: number;
 }
 
+/** 100,000 pollers at this timing ask for more calls than a core can make. */
+export const FAST: Timing = { min: 4, max: 64, jitter: 0 };
+
+/** A point in a poller's life: the delay that it has reached, and the time until its call. */
+export interface Phase {
+  delayMs: number;
+  dueInMs: number;
+}
+
 /** One poll. It tells whether there was news. */
 export type Check = () => boolean | Promise<boolean>;
 
 export interface Library<Handle = unknown> {
-  /** Gives the function that starts a poller. */
-  prepare(timing: Timing, check: Check): () => Handle;
+  /** Gives the function that starts a poller. Only the libraries of `PAIR` take a phase. */
+  prepare(timing: Timing, check: Check): (phase?: Phase) => Handle;
   kill(handle: Handle): void;
-  reset?(handle: Handle): void;
-  wake?(handle: Handle): void;
 }
 
 function isAsync(check: Check): check is () => Promise<boolean> {
   return check.constructor !== Function;
 }
 
-function jittered(delay: number, { min, max, jitter }: Timing): number {
+export function nextDelay(delay: number, news: boolean, { min, max }: Timing): number {
+  return news ? min : Math.min(delay * 2, max);
+}
+
+/** A random wait from the same window as xb's. */
+export function jittered(delay: number, { min, max, jitter }: Timing): number {
   if (!jitter) return delay;
   const low = Math.max(min, delay * (1 - jitter));
   return Math.ceil(low + Math.random() * (Math.min(max, low + jitter * delay) - low));
 }
 
+export function callbackOf(check: Check): (backoff: Backoff) => unknown {
+  return isAsync(check)
+    ? async (backoff) => {
+        if (await check()) backoff.reset();
+      }
+    : (backoff) => {
+        if (check()) backoff.reset();
+      };
+}
+
 const xb: Library<string> = {
-  prepare(timing, check) {
-    Xb.init(timing);
-    const callback = isAsync(check)
-      ? async (backoff: Backoff): Promise<void> => {
-          if (await check()) backoff.reset();
-        }
-      : (backoff: Backoff): void => {
-          if (check()) backoff.reset();
-        };
-    return () => Xb.do(callback);
+  prepare({ min, max, jitter }, check) {
+    const callback = callbackOf(check);
+    return (start) => Xb.do(callback, start ? { min, max, jitter, start } : { min, max, jitter });
   },
   kill: Xb.kill,
-  reset: Xb.reset,
-  wake: Xb.wake,
 };
 
-const handWritten: Library<{ timer: NodeJS.Timeout }> = {
+export const handWritten: Library<{ timer: NodeJS.Timeout }> = {
   prepare(timing, check) {
-    const { min, max } = timing;
     const promised = isAsync(check);
-    return () => {
-      let delay = min;
+    return (phase) => {
+      let delay = phase?.delayMs ?? timing.min;
       const tick: () => void = promised
         ? async (): Promise<void> => {
-            delay = (await check()) ? min : Math.min(delay * 2, max);
+            delay = nextDelay(delay, await check(), timing);
             loop.timer = setTimeout(tick, jittered(delay, timing));
           }
         : (): void => {
-            delay = check() ? min : Math.min(delay * 2, max);
+            delay = nextDelay(delay, check() as boolean, timing);
             loop.timer = setTimeout(tick, jittered(delay, timing));
           };
-      const loop = { timer: setTimeout(tick, jittered(delay, timing)) };
+      const loop = { timer: setTimeout(tick, phase?.dueInMs ?? jittered(delay, timing)) };
       return loop;
     };
   },
-  kill: (loop) => clearTimeout(loop.timer),
-};
-
-/** The hand-written loop with xb's guarantee: if Node's timer is early, it sleeps on. Sync only. */
-export const neverEarly: Library<{ timer: NodeJS.Timeout }> = {
-  prepare:
-    ({ min, max }, check) =>
-    () => {
-      let delay = min;
-      let due = performance.now() + delay;
-      const tick = (): void => {
-        let left = Math.ceil(due - performance.now());
-        if (left <= 0) {
-          left = delay = check() ? min : Math.min(delay * 2, max);
-          due = performance.now() + delay;
-        }
-        loop.timer = setTimeout(tick, left);
-      };
-      const loop = { timer: setTimeout(tick, delay) };
-      return loop;
-    },
   kill: (loop) => clearTimeout(loop.timer),
 };
 
@@ -112,44 +105,43 @@ const nodeBackoff: Library<backoff.Backoff> = {
     };
   },
   kill: (poller) => poller.reset(),
-  reset(poller) {
-    poller.reset();
-    poller.backoff();
-  },
 };
 
 /** Lumino's own backoff is random and only follows errors, so each poll schedules the next. */
 const lumino: Library<Poll> = {
   prepare: (timing, check) => () => {
+    let delay = timing.min;
     const poll: Poll = new Poll({
       auto: false,
       frequency: { interval: timing.min },
       async factory() {
-        delay = (await check()) ? timing.min : Math.min(delay * 2, timing.max);
+        delay = nextDelay(delay, await check(), timing);
         void poll.schedule({ interval: jittered(delay, timing) });
       },
     });
-    let delay = timing.min;
     void poll.schedule({ interval: jittered(delay, timing) });
     return poll;
   },
   kill: (poll) => poll.dispose(),
-  reset: (poll) => void poll.schedule(),
-  wake: (poll) => void poll.refresh(),
 };
 
-export const LIBRARIES: Record<string, Library> = {
-  xb,
-  'hand-written': handWritten,
-  backoff: nodeBackoff,
-  lumino,
-};
+export const PAIR: Record<string, Library> = { xb, 'hand-written': handWritten };
+export const LIBRARIES: Record<string, Library> = { ...PAIR, backoff: nodeBackoff, lumino };
 
-/** Fixed rate, so it computes no delay and sets no new timer. */
-export const interval: Library<NodeJS.Timeout> = {
-  prepare:
-    ({ min, max }, check) =>
-    () =>
-      setInterval(check as () => void, (min + max) / 2),
-  kill: clearInterval,
-};
+/** Fails unless a library's waits double up to max and start over after news. */
+export async function checkWaits(library: Library, kind: 'sync' | 'async'): Promise<void> {
+  const waits: number[] = [];
+  let last = performance.now();
+  function check(): boolean {
+    // A wait counts from 2 ms early to nearly twice its length, since the machine may be busy.
+    waits.push(40 * 2 ** Math.floor(Math.log2((performance.now() - last + 2) / 40)));
+    last = performance.now();
+    return waits.length === 3;
+  }
+  const timing = { min: 40, max: 80, jitter: 0 };
+  const start = library.prepare(timing, kind === 'sync' ? check : async () => check());
+  const handle = start();
+  await waitFor('four calls', () => waits.length >= 4);
+  library.kill(handle);
+  assert.deepEqual(waits.slice(0, 4), [40, 80, 80, 40]);
+}

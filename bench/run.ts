@@ -1,84 +1,94 @@
 /**
- * Runs each side of each work in a process of its own, taking turns, and prints a Markdown table.
+ * Runs each side of each work in a process of its own, taking turns, and prints Markdown tables.
  *
- *     npm run bench -- [--rounds 5] [--sides backoff,lumino] [start of a work's name ...]
+ *     npm run bench -- [--rounds 3] [--sides backoff,lumino] [start of "work: row" ...]
  */
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { grouped, quantile, type Figures, type Work } from './measure.js';
-import { FLEETS } from './works/fleets.js';
-import { HTTP } from './works/http.js';
-import { OPERATIONS } from './works/operations.js';
-import { OPTIONS } from './works/options.js';
-import { POLLING } from './works/polling.js';
-import { RETRYING } from './works/retries.js';
+import type { Figures, Sides, Work } from './measure.js';
+import { header, row, type Runs } from './table.js';
+import { heap, saturated, stampede } from './works/crowds.js';
+import { retries } from './works/retries.js';
+import { few, steady } from './works/steady.js';
 
-const WORKS: Work[] = [...POLLING, ...RETRYING, ...OPERATIONS, ...OPTIONS, ...HTTP, ...FLEETS];
+const WORKS: Work[] = [steady, few, saturated, heap, stampede, retries];
+
+const ROWS = WORKS.flatMap((work) =>
+  Object.entries(work.rows).map(([name, sides]) => ({
+    work,
+    name,
+    sides,
+    title: `${work.name}: ${name}`,
+  })),
+);
+
+// V8 shrinks the heap once, some 8 s after a process starts, which is no cost of polling.
+const NODE_FLAGS = ['--expose-gc', '--no-memory-reducer'];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    rounds: { type: 'string', default: '5' },
+    rounds: { type: 'string', default: '3' },
     sides: { type: 'string' },
     child: { type: 'string' },
   },
 });
+const rounds = Number(values.rounds);
+const rivals = values.sides?.split(',').map((side) => side.trim());
 
-function runSide(work: Work, side: string): Figures {
-  const args = ['--expose-gc', process.argv[1]!, '--child', side, work.name];
-  return JSON.parse(execFileSync(process.execPath, args, { encoding: 'utf8' })) as Figures;
-}
-
-function show(n: number): string {
-  return grouped(Number(n.toPrecision(Math.abs(n) < 10 ? 2 : 3)));
-}
-
-function compare(work: Work): void {
-  const sides = Object.keys(work.sides).filter(
-    (side) => side === 'xb' || (values.sides?.split(',').includes(side) ?? true),
-  );
-  const runs = new Map(sides.map((side) => [side, [] as Figures[]]));
-  for (let round = 0; round < Number(values.rounds); round++) {
-    for (const side of round % 2 ? sides.toReversed() : sides) {
-      runs.get(side)!.push(runSide(work, side));
-    }
-  }
-
-  for (const figure of Object.keys(runs.get('xb')![0]!)) {
-    const sign = figure.endsWith('/s') ? -1 : 1;
-    const all = (side: string): number[] => runs.get(side)!.map((run) => run[figure]!);
-    const median = (side: string): number => quantile(all(side), 0.5);
-    const others = sides
-      .filter((side) => side !== 'xb')
-      .sort((a, b) => sign * (median(a) - median(b)));
-    const best = others.find((side) => !work.floors?.includes(side));
-    const ratios = best ? all(best).map((rival, round) => (rival / all('xb')[round]!) ** sign) : [];
-    const ratio =
-      ratios.length && ratios.every((each) => each > 0 && each < Infinity)
-        ? `**${show(quantile(ratios, 0.5))}x** (${show(Math.min(...ratios))}–${show(Math.max(...ratios))})`
-        : '';
-    const rest = others.map((side) => {
-      const cell = `${side} ${show(median(side))}`;
-      return work.floors?.includes(side) ? `_${cell}_` : cell;
-    });
-    console.log(
-      `| ${[work.name, figure, show(median('xb')), ratio, rest.join(', ')].join(' | ')} |`,
-    );
-  }
-}
-
-const chosen = WORKS.filter(
-  ({ name }) => !positionals.length || positionals.some((start) => name.startsWith(start)),
-);
-if (!chosen.length) {
-  console.error(`No such work. There are:\n${WORKS.map(({ name }) => name).join('\n')}`);
+function refuse(problem: string, choices: Iterable<string> = []): never {
+  console.error([problem, ...choices].join('\n  '));
   process.exit(2);
 }
+
+function matches(title: string, start: string): boolean {
+  return title.toLowerCase().startsWith(start.toLowerCase());
+}
+
+function checkArguments(): void {
+  if (!Number.isInteger(rounds) || rounds < 1) refuse('--rounds takes a whole number from 1.');
+  const titles = ROWS.map(({ title }) => title);
+  for (const start of positionals) {
+    if (!titles.some((title) => matches(title, start))) refuse(`No work "${start}" in:`, titles);
+  }
+  const known = new Set(ROWS.flatMap(({ sides }) => Object.keys(sides)));
+  for (const side of rivals ?? []) if (!known.has(side)) refuse(`No side "${side}" in:`, known);
+}
+
+function chosenSides(sides: Sides): string[] {
+  return Object.keys(sides).filter((side, index) => !index || !rivals || rivals.includes(side));
+}
+
+function takeTurns(title: string, sides: string[]): Runs {
+  const runs: Runs = new Map(sides.map((side) => [side, []]));
+  for (let round = 0; round < rounds; round++) {
+    for (const side of round % 2 ? sides.toReversed() : sides) {
+      const args = [...NODE_FLAGS, process.argv[1]!, '--child', side, title];
+      const output = execFileSync(process.execPath, args, { encoding: 'utf8' });
+      runs.get(side)!.push(JSON.parse(output) as Figures);
+    }
+  }
+  return runs;
+}
+
+function printTable(work: Work): void {
+  const rows = ROWS.filter((each) => each.work === work).filter(
+    ({ title }) => !positionals.length || positionals.some((start) => matches(title, start)),
+  );
+  const columns = [...new Set(rows.flatMap(({ sides }) => chosenSides(sides)))];
+  for (const [index, { name, title, sides }] of rows.entries()) {
+    const runs = takeTurns(title, chosenSides(sides));
+    if (!index) console.log(`\n${header(work, columns, runs)}`);
+    console.log(row(work, columns, name, runs));
+  }
+}
+
 if (values.child) {
-  console.log(JSON.stringify(await chosen[0]!.sides[values.child]!()));
+  const { sides } = ROWS.find(({ title }) => title === positionals[0])!;
+  console.log(JSON.stringify(await sides[values.child]!()));
   process.exit();
 }
-console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]!.model}\n`);
-console.log('| work | figure | xb | lead of xb | others |\n|---|---|--:|--:|---|');
-chosen.forEach(compare);
+checkArguments();
+console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]!.model}`);
+WORKS.forEach(printTable);
