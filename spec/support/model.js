@@ -1,20 +1,74 @@
 import { expect } from 'chai';
 
-/** A call may take a timer turn to start, and another where it waits behind a wake. */
-const TURNS_MS = 2;
+/** How far xb's readings of the clock may be from the model's. */
+const READINGS_MS = 0.2;
+/** A timer rounds up and runs late, and a call may need a turn for itself, its group and a wake ahead of it. */
+export const TURNS_MS = 5;
+/** What a rate above 20 may make up for. */
+const CATCH_UP_MS = 10;
+/** Each of the 5 pollers can be passed once by each woken one, in its group's line and in the registry's. */
+const MOST_PASSES = 60;
+
+/** The limits of the registry or of one group. */
+class Limits {
+  concurrency = Infinity;
+  rate = Infinity;
+  heldUntil = 0;
+  /** The calls that have a slot, those of killed pollers too. */
+  calls = new Set();
+  /** Until when a due poller had a reason not to start. */
+  blockedUntil = 0;
+  lastStart = -Infinity;
+  /** The earliest that the last start may count as. */
+  lastTurn = -Infinity;
+  /** Once the rate has been high, a pause may pay for what was made up. */
+  mostPause = 0;
+
+  set({ concurrency = Infinity, rate = Infinity }, now) {
+    this.blockedUntil = Math.max(now, this.heldUntil);
+    if (rate !== this.rate) this.lastTurn = -Infinity;
+    if (rate > 20 && rate < Infinity) this.mostPause = CATCH_UP_MS;
+    Object.assign(this, { concurrency, rate });
+  }
+
+  blockedAt(now) {
+    if (this.calls.size >= this.concurrency) this.blockedUntil = now;
+    const spacing = this.rate < Infinity ? 1000 / this.rate + this.mostPause : 0;
+    return Math.max(this.blockedUntil, this.heldUntil, spacing && this.lastStart + spacing);
+  }
+
+  start(call, now) {
+    const turn = this.lastTurn + 1000 / this.rate;
+    expect(this.calls.size, 'called over the concurrency').to.be.below(this.concurrency);
+    expect(now + READINGS_MS, 'called over the rate').to.be.at.least(turn);
+    expect(now, "called during a group's hold").to.be.at.least(this.heldUntil);
+    this.lastTurn = Math.max(turn, now - (this.rate > 20 ? CATCH_UP_MS : 0));
+    this.lastStart = now;
+    this.calls.add(call);
+  }
+
+  end(call, now) {
+    this.blockedAt(now);
+    this.calls.delete(call);
+  }
+}
 
 /**
  * The rules of polling, stated plainly and with no timers. It is told of every operation and every
  * call, and throws when a call comes that should not, or one that should does not.
+ *
+ * A poller's call is due between `earliest` and `latest`, unless a hold puts it off, and then
+ * within `width` of the hold's end.
  */
 export class Model {
   pollers = new Map();
-  /** Calls that hold a slot, those of killed pollers too. */
+  /** The calls that have not been reported. */
   calls = new Set();
+  registry = new Limits();
+  groups = { g: new Limits(), h: new Limits() };
   pausedAll = false;
-  limit = Infinity;
-  /** When a due poller last had a reason not to run. */
-  blockedAt = -Infinity;
+  /** Its deadline, while the registry is closing. */
+  closingBy;
 
   constructor(clock) {
     this.clock = clock;
@@ -25,33 +79,42 @@ export class Model {
   }
 
   do(id, options) {
-    const poller = {
-      id,
-      ...options,
-      delay: 0,
-      attempt: 0,
-      count: 0,
-      heldUntil: 0,
-      freedAt: 0,
-      passed: 0,
-    };
+    const { start, group, min } = options;
+    const limits = group ? [this.groups[group], this.registry] : [this.registry];
+    const counts = { delay: 0, attempt: 0, count: 0, heldUntil: 0, freedAt: 0, passed: 0 };
+    const poller = { id, ...options, ...counts, limits, since: this.now, width: 0 };
     this.pollers.set(id, poller);
-    if (options.start === 'wait') this.backOff(poller);
-    else this.dueIn(poller, 0, options.start === 'now' ? 0 : options.min);
+    if (start === 'wait') this.backOff(poller);
+    else if (start.delayMs) {
+      poller.delay = this.clamp(poller, start.delayMs);
+      poller.since += Math.min(start.dueInMs - poller.delay, 0);
+      this.dueIn(poller, start.dueInMs, start.dueInMs);
+    } else this.dueIn(poller, 0, start === 'now' ? 0 : min);
     return poller;
+  }
+
+  clamp({ min, max }, delay) {
+    return Math.min(Math.max(delay, min), max);
+  }
+
+  window(poller, delay) {
+    const low = Math.max(poller.min, this.clamp(poller, delay) * (1 - poller.jitter));
+    const high = Math.min(poller.max, low + poller.jitter * this.clamp(poller, delay));
+    return [low, high].map(Math.ceil);
+  }
+
+  noteWidth(poller) {
+    const [low, high] = this.window(poller, poller.delay);
+    poller.width = poller.woken ? 0 : Math.max(poller.width, high - low);
   }
 
   dueIn(poller, earliest, latest) {
     Object.assign(poller, { earliest: this.now + earliest, latest: this.now + latest });
-  }
-
-  window({ min, max, jitter }, delay) {
-    const low = Math.max(min, delay * (1 - jitter));
-    return [low, Math.min(max, low + jitter * delay)].map(Math.ceil);
+    this.noteWidth(poller);
   }
 
   backOff(poller) {
-    poller.delay = poller.delay ? Math.min(poller.delay * poller.factor, poller.max) : poller.min;
+    poller.delay = this.clamp(poller, poller.delay * poller.factor);
     this.dueIn(poller, ...this.window(poller, poller.delay));
   }
 
@@ -61,18 +124,38 @@ export class Model {
     const [earliest, latest] = this.window(poller, poller.min);
     poller.earliest = Math.min(poller.earliest, this.now + earliest);
     poller.latest = Math.min(poller.latest, this.now + latest);
+    this.noteWidth(poller);
   }
 
   wake(poller) {
-    if (!poller.woken) this.dueIn(poller, 0, 0);
     // A free slot may be kept for it until the next timer turn.
-    if (!poller.woken && !poller.call && this.limit < Infinity) this.blockedAt = this.now;
-    Object.assign(poller, { woken: true, delay: 0, attempt: 0, passed: 0 });
+    if (!poller.call && !poller.killed) poller.limits[0].blockedUntil = this.now;
+    if (!poller.woken) poller.latest = this.now;
+    Object.assign(poller, { woken: true, delay: 0, attempt: 0, passed: 0, width: 0 });
+    poller.earliest = Math.min(poller.earliest, this.now);
+  }
+
+  update(poller, timing) {
+    Object.assign(poller, timing, { freedAt: this.now, passed: 0 });
+    const { since, min, max } = poller;
+    poller.delay &&= this.clamp(poller, poller.delay);
+    this.noteWidth(poller);
+    if (poller.woken) return;
+    const retimed = (due, from) => Math.min(Math.max(due, poller.delay && from + min), from + max);
+    // xb keeps the wait's beginning in whole milliseconds.
+    poller.earliest = retimed(poller.earliest, since - 1);
+    poller.latest = retimed(poller.latest, since + 1);
   }
 
   hold(poller, ms) {
     poller.heldUntil = Math.max(poller.heldUntil, this.now + ms);
     poller.passed = 0;
+  }
+
+  holdGroup(poller, ms) {
+    const group = this.groups[poller.group];
+    if (group) group.heldUntil = Math.max(group.heldUntil, this.now + ms);
+    else this.hold(poller, ms);
   }
 
   pause(poller) {
@@ -95,70 +178,110 @@ export class Model {
   resumeAll() {
     if (!this.pausedAll) return;
     this.pausedAll = false;
-    for (const poller of this.pollers.values())
+    for (const poller of this.pollers.values()) {
       Object.assign(poller, { freedAt: this.now, passed: 0 });
+    }
   }
 
   killAll() {
     for (const poller of this.pollers.values()) this.kill(poller);
   }
 
-  setLimit(limit) {
-    this.noteFullness();
-    this.limit = limit;
+  close(deadline = Infinity) {
+    this.closingBy = Math.min(this.closingBy ?? Infinity, this.now + deadline);
   }
 
-  /** Forgets killed calls that have timed out, which nothing announces. */
-  noteFullness() {
-    for (const call of this.calls) {
-      if (!call.poller.killed || call.timesOutAt > this.now) continue;
-      this.blockedAt = Math.max(this.blockedAt, call.timesOutAt);
-      this.calls.delete(call);
-    }
-    if (this.calls.size >= this.limit) this.blockedAt = this.now;
+  closed() {
+    if (this.registry.calls.size) expect(this.now, 'closed early').to.be.at.least(this.closingBy);
+    for (const call of this.registry.calls) this.freeSlots(call);
+    this.killAll();
+    this.closingBy = undefined;
   }
 
-  /** The time by which a poller's call must have started, if it had a slot. */
-  dueBy(poller) {
-    if (poller.call || poller.paused || this.pausedAll) return Infinity;
-    const [low, high] = this.window(poller, poller.delay || poller.min);
-    const afterHold = poller.heldUntil && poller.heldUntil + (poller.woken ? 0 : high - low);
-    return Math.max(poller.latest, afterHold, poller.freedAt) + TURNS_MS;
+  isPaused(poller) {
+    return poller.paused || this.pausedAll || this.closingBy !== undefined;
+  }
+
+  /** The earliest and the latest that a poller's call may be due. */
+  dueWithin({ earliest, latest, heldUntil, width, limits }) {
+    const held = Math.max(heldUntil, limits[0].heldUntil);
+    // A hold's end is rounded up to a whole millisecond.
+    const afterHold = held && held + 1 + width;
+    return [Math.max(earliest, heldUntil) - READINGS_MS, Math.max(latest, afterHold) + READINGS_MS];
+  }
+
+  /** The time by which a poller's call must have started, unless a limit is in its way. */
+  startBy(poller) {
+    if (poller.call || this.isPaused(poller)) return Infinity;
+    return Math.max(this.dueWithin(poller)[1], poller.freedAt) + TURNS_MS;
+  }
+
+  /** Checks a time that xb gave for the next call, in whole milliseconds from now. */
+  checkWait(poller, ms, what) {
+    const [earliest, latest] = this.dueWithin(poller).map((time) => time - this.now);
+    const held = poller.limits[0].heldUntil - this.now - READINGS_MS;
+    expect(ms, what).to.be.within(Math.max(earliest, held), Math.max(Math.ceil(latest), 0));
   }
 
   started(poller, attempt) {
+    const { now } = this;
     this.check();
     expect(poller.killed, 'called after a kill').to.equal(undefined);
-    expect(this.dueBy(poller), 'called while running or paused').to.be.below(Infinity);
-    expect(this.now, 'called early').to.be.at.least(poller.earliest);
-    expect(this.now, 'called during a hold').to.be.at.least(poller.heldUntil);
-    expect(this.calls.size, 'called over the limit').to.be.below(this.limit);
+    expect(this.startBy(poller), 'called while running, paused or closing').to.be.below(Infinity);
+    expect(now, 'called early').to.be.at.least(this.dueWithin(poller)[0]);
     expect(attempt, 'attempt').to.equal(++poller.attempt);
     for (const other of this.pollers.values()) {
-      // Each of n pollers ahead in line can be passed once by each of n woken ones.
-      if (this.dueBy(other) < this.now) expect(++other.passed, 'starved').to.be.at.most(36);
+      // Waiting for its own group is no starving, unless that group is served meanwhile.
+      const [own] = other.limits;
+      const competes = poller.limits.includes(own) || own.blockedAt(now) + TURNS_MS < now;
+      if (competes && this.startBy(other) < now) other.passed++;
+      expect(other.passed, 'starved').to.be.at.most(MOST_PASSES);
     }
-    const call = { poller, timesOutAt: this.now + (poller.timeout ?? Infinity) };
-    Object.assign(poller, { call, woken: false, passed: 0, count: poller.count + 1 });
+    const timesOutAt = now + (poller.timeout ?? Infinity);
+    const call = { poller, attempt, startedAt: now, timesOutAt, due: this.dueWithin(poller) };
+    for (const limits of poller.limits) limits.start(call, now);
+    Object.assign(poller, { call, woken: false, passed: 0, width: 0, count: poller.count + 1 });
     this.calls.add(call);
     return call;
   }
 
-  ended(call) {
-    const { poller } = call;
-    this.noteFullness();
-    if (!this.calls.delete(call)) return;
-    poller.call = undefined;
+  /** `call.outcome` is set once the callback has ended by itself. */
+  reported(poller, { durationMs, lateMs, waitMs, ...report }) {
+    const [{ call, id, group, killed }, { now }] = [poller, this];
+    expect(this.calls.delete(call), 'a second report').to.equal(true);
+    const timedOut = now + READINGS_MS >= call.timesOutAt;
+    const cutOff = timedOut || now >= this.closingBy;
+    expect(!!call.outcome || cutOff, 'reported while running').to.equal(true);
+    const failed = report.error?.name === 'TimeoutError' && timedOut && !killed;
+    const { outcome = { failed, error: failed ? report.error : undefined, value: undefined } } =
+      call;
+    if (!call.outcome && !killed && this.closingBy === undefined) expect(failed).to.equal(true);
+    expect(report).to.eql({ id, group, attempt: call.attempt, ...outcome });
+    expect(durationMs, 'durationMs').to.be.closeTo(now - call.startedAt, READINGS_MS);
+    expect(call.startedAt - lateMs, 'lateMs').to.be.within(...call.due);
+
+    this.freeSlots(call);
+    Object.assign(poller, { call: undefined, since: now });
     if (poller.woken) this.dueIn(poller, 0, 0);
     else this.backOff(poller);
+    if (killed || this.closingBy !== undefined) expect(waitMs, 'waitMs').to.equal(undefined);
+    else this.checkWait(poller, waitMs, 'waitMs');
+  }
+
+  freeSlots(call) {
+    for (const limits of call.poller.limits) limits.end(call, this.now);
   }
 
   check() {
-    this.noteFullness();
+    const { now } = this;
     for (const poller of this.pollers.values()) {
-      const latest = Math.max(this.dueBy(poller), this.blockedAt + TURNS_MS);
-      expect(this.now, `a call of ${poller.id} is late or lost`).to.be.at.most(latest);
-      expect(this.now, 'a timeout is late').to.be.at.most(poller.call?.timesOutAt ?? Infinity);
+      const blockedAt = Math.max(...poller.limits.map((limits) => limits.blockedAt(now)));
+      const latest = Math.max(this.startBy(poller), blockedAt + TURNS_MS);
+      expect(now, `a call of ${poller.id} is late or lost`).to.be.at.most(latest);
     }
+    for (const { timesOutAt } of this.calls) {
+      expect(now, 'a timeout is late').to.be.at.most(timesOutAt + TURNS_MS);
+    }
+    expect(now, 'close is late').to.be.at.most((this.closingBy ?? Infinity) + TURNS_MS);
   }
 }
