@@ -80,7 +80,10 @@ const scriptOf = (inside) =>
     maxLength: 3,
   });
 const startOf = (inside) => fc.tuple(of('do'), id, options, scriptOf(inside));
+/** The script of a poller that always wants another call at once. */
+const hogging = (key) => [{ ending: 'late', after: 2, inside: [['wake', key]] }];
 const operation = weighted(
+  [1, fc.tuple(of('do'), id, options).map((start) => [...start, hogging(start[1])])],
   [2, startOf(weighted([9, steering], [1, startOf(steering)]))],
   [4, steering],
   [

@@ -7,7 +7,7 @@ export const TURNS_MS = 5;
 /** What a rate above 20 may make up for. */
 const CATCH_UP_MS = 10;
 /** Each of the 5 pollers can be passed once by each woken one, in its group's line and in the registry's. */
-const MOST_PASSES = 60;
+const MOST_PASSES = 30;
 
 /** The limits of the registry or of one group. */
 class Limits {
