@@ -20,8 +20,8 @@ const GLOBALS = [
   ),
 ];
 
-/** Examples leave some names to the reader, and use packages that are not installed here. */
-const LEFT_TO_THE_READER = /TS(2304|2552|18004):|TS2307: Cannot find module '(?!xb)/;
+/** Examples have no annotations, leave some names to the reader, and use packages that are not installed here. */
+const LEFT_TO_THE_READER = /TS(2304|2552|18004|7\d{3}):|TS2307: Cannot find module '(?!xb)/;
 
 describe("The docs' examples", () => {
   it("agree with the package's types", async () => {
@@ -40,8 +40,7 @@ describe("The docs' examples", () => {
     symlinkSync(join(ROOT, 'node_modules/@types'), join(cwd, 'node_modules/@types'));
     for (const name in files) writeFileSync(join(cwd, name), files[name]);
 
-    const flags =
-      `--noEmit --strict --noImplicitAny false --skipLibCheck --types node --jsx preserve
+    const flags = `--noEmit --strict --skipLibCheck --types node --jsx preserve
       --module preserve --moduleDetection force`.split(/\s+/);
     const tsc = join(ROOT, 'node_modules/.bin/tsc');
     const output = await run(tsc, [...flags, ...Object.keys(files)], { cwd }).catch(String);
