@@ -52,6 +52,10 @@ export function row(work: Work, sides: string[], name: string, runs: Runs): stri
     first,
     ...medians(first),
     lead(valuesOf(runs, first), work.moreIsBetter),
-    ...others.map((figure) => medians(figure).join(' / ')),
+    ...others.map((figure) =>
+      medians(figure)
+        .map((cell) => cell || '–')
+        .join(' / '),
+    ),
   ]);
 }

@@ -18,7 +18,7 @@ function cpu(size: number, kind: 'sync' | 'async', libraries: Record<string, Lib
   return sidesOf(libraries, async (library) => {
     await checkWaits(library, kind);
     await startCrowd(size, library.prepare(FAST, CHECKS[kind]));
-    const { ns } = await watch(() => polls, size > 100_000 ? 3000 : 1500);
+    const { ns } = await watch(() => polls, size > 100_000 ? 2000 : 1000);
     return { 'ns/poll': ns };
   });
 }

@@ -61,7 +61,7 @@ function meanWait(timing: Timing): number {
   return times(10_000, () => randomWait(timing).wait).reduce((a, b) => a + b) / 10_000;
 }
 
-function pollers(size: number, timing: Timing, forMs = 4000): Sides {
+function pollers(size: number, timing: Timing, forMs = 3000): Sides {
   return sidesOf(PAIR, async (library) => {
     const start = library.prepare(timing, check);
     for (let i = 0; i < size; i++) {
