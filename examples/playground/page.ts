@@ -1,97 +1,72 @@
-import Xb, { type Backoff } from 'xb';
-import { pauseWhenAway } from 'xb/browser';
-import { plot, type Poll } from './plot.js';
+// Connects the controls to the pollers. Start reading at pollers.ts to see xb in use.
+import Xb from 'xb';
+import { element, input, show } from './dom.js';
+import { feed } from './feed.js';
+import { duration } from './format.js';
+import { setTiming, startPollers } from './pollers.js';
+import { recordNews, recordStart } from './record.js';
+import { showScores } from './scores.js';
+import { showStatus } from './status.js';
+import { showTimeline } from './timeline.js';
 
-const WINDOW_MS = 20_000;
-const ID = 'playground';
+const [min, max, jitter] = [input('min'), input('max'), input('jitter')];
 
-const element = <T extends HTMLElement = HTMLInputElement>(id: string): T =>
-  document.getElementById(id) as T;
-const [min, max, jitter] = [element('min'), element('max'), element('jitter')];
-const [fail, wake, kill] = [element('fail'), element('wake'), element('kill')];
-
-const began = performance.now();
-const now = (): number => performance.now() - began;
-const polls: Poll[] = [];
-const fixed: number[] = [];
-const totals = { xb: 0, fixed: 0 };
-let lastEnd = 0;
-let lastFixed = 0;
-let version: string | undefined;
-
-async function poll({ signal, reset }: Backoff): Promise<void> {
-  const record: Poll = { at: now(), waited: now() - lastEnd, outcome: 'quiet' };
-  polls.push(record);
-  totals.xb++;
-  try {
-    const response = await fetch('/data', { signal, cache: 'no-store' });
-    if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    const latest = await response.text();
-    if (latest === version) return;
-    version = latest;
-    record.outcome = 'news';
-    reset();
-  } finally {
-    lastEnd = now();
-  }
+function draw(): void {
+  showScores();
+  showTimeline();
+  showStatus();
 }
 
-function start(): void {
-  lastEnd = now();
-  Xb.do(poll, { id: ID, onError: () => (polls.at(-1)!.outcome = 'failed') });
-}
-
-function configure(moved?: EventTarget | null): void {
+function readSliders(moved?: EventTarget | null): void {
   // The slider that was moved pushes the other along.
-  if (min.valueAsNumber > max.valueAsNumber)
-    (moved === min ? max : min).value = (moved as HTMLInputElement).value;
-  Xb.init({ min: min.value, max: max.value, jitter: jitter.value });
-  for (const input of [min, max, jitter]) {
-    element(`${input.id}-value`).textContent = input === jitter ? input.value : `${input.value} ms`;
+  if (min.valueAsNumber > max.valueAsNumber) {
+    if (moved === min) max.value = min.value;
+    else min.value = max.value;
   }
+  setTiming({ min: min.valueAsNumber, max: max.valueAsNumber, jitter: jitter.valueAsNumber });
+  for (const slider of [min, max]) {
+    slider.ariaValueText = duration(slider.valueAsNumber);
+    show(`${slider.id}-value`, slider.ariaValueText);
+  }
+  show('jitter-value', jitter.value);
 }
 
-function render(): void {
-  const snapshot = Xb.inspect(ID);
-  // Time in a hidden tab, or after a kill, counts for neither side.
-  if (!snapshot || now() - lastFixed > min.valueAsNumber + 500) lastFixed = now();
-  for (; lastFixed + min.valueAsNumber <= now(); totals.fixed++)
-    fixed.push((lastFixed += min.valueAsNumber));
-  const from = Math.max(now() - WINDOW_MS, 0);
-  while (fixed[0]! < from) fixed.shift();
-  while (polls.length > 1 && polls[0]!.at < from) polls.shift();
+function setPolling(isOn: boolean): void {
+  if (isOn) {
+    startPollers(draw);
+    // The countdown is a poller too, so it pauses and ends with the others.
+    Xb.do(showStatus, { min: 100, max: 100 });
+  } else {
+    Xb.killAll();
+  }
+  for (const id of ['wake', 'reset']) element(id).toggleAttribute('disabled', !isOn);
+  show('kill', isOn ? 'Kill' : 'Start');
+  show('kill-help', isOn ? 'Stop both pollers.' : 'Start two new pollers.');
+}
 
-  element('plot').innerHTML = plot({
-    polls,
-    fixed,
-    from,
-    to: from + WINDOW_MS,
-    ceiling: max.valueAsNumber,
+/** Handles an event, and then shows what came of it. */
+function on(target: EventTarget, type: string, handle?: (event: Event) => void): void {
+  target.addEventListener(type, (event) => {
+    handle?.(event);
+    draw();
   });
-  element('xb-count').textContent = String(totals.xb);
-  element('fixed-count').textContent = String(totals.fixed);
-  element('state').textContent =
-    snapshot?.state === 'waiting'
-      ? `${(snapshot.dueInMs / 1000).toFixed(1)} s`
-      : (snapshot?.state ?? 'killed');
-  wake.disabled = !snapshot;
-  kill.textContent = snapshot ? 'Kill' : 'Start';
-  requestAnimationFrame(render);
 }
 
-function setFailing(failing: boolean): void {
-  fail.ariaPressed = String(failing);
-  void fetch('/failing', { method: failing ? 'PUT' : 'DELETE' });
-}
+on(element('publish'), 'click', () => {
+  feed.version++;
+  recordNews();
+});
+on(element('health'), 'change', ({ target }) => (feed.health = (target as HTMLInputElement).value));
+on(element('timing'), 'input', ({ target }) => readSliders(target));
+on(element('wake'), 'click', () => Xb.wake('backoff'));
+on(element('reset'), 'click', () => Xb.reset('backoff'));
+on(element('kill'), 'click', () => setPolling(!Xb.inspect('backoff')));
+on(element('look-back'), 'input');
+on(window, 'resize');
+on(window, 'offline');
+on(window, 'online', recordStart);
+on(document, 'visibilitychange', recordStart);
 
-element('timing').addEventListener('input', ({ target }) => configure(target));
-element('news').addEventListener('click', () => void fetch('/data', { method: 'POST' }));
-fail.addEventListener('click', () => setFailing(fail.ariaPressed !== 'true'));
-wake.addEventListener('click', () => Xb.wake(ID));
-kill.addEventListener('click', () => Xb.kill(ID) || start());
-
-pauseWhenAway(Xb);
-setFailing(false);
-configure();
-start();
-render();
+readSliders();
+setPolling(true);
+draw();

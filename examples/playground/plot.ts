@@ -1,70 +1,113 @@
-export interface Poll {
-  at: number;
-  /** Since the poll before. */
-  waited: number;
-  outcome: 'quiet' | 'news' | 'failed';
-}
+// Draws a stretch of the record as an SVG picture. One unit is one pixel, so text keeps its size.
+import { clockTime, duration } from './format.js';
+import type { News, Poll, Side } from './record.js';
+
+export type { Poll };
 
 export interface Scene {
   polls: Poll[];
-  /** When a fixed interval would have asked. */
   fixed: number[];
+  news?: News[];
+  /** The times at the left and right edges. */
   from: number;
   to: number;
-  /** The wait at the top of the plot. */
+  /** How far the record goes, and so how long unseen news has waited. */
+  end?: number;
+  /** The wait at the top of the plot, unless a longer one is in view. */
   ceiling: number;
+  width?: number;
 }
 
-const COLOURS = { quiet: '#3b6fd4', news: '#12915a', failed: '#d6403a', fixed: '#98a2b3' };
-const [LEFT, RIGHT, TOP, BASE] = [96, 880, 14, 214];
+const [BLUE, GREEN, RED, AMBER] = ['#2a5fd0', '#0b7f4f', '#c62f2a', '#f5c467'];
+const [INK, GREY, RULE] = ['#1a2233', '#566173', '#e3e7ee'];
+const [LEFT, TOP, BASE, AXIS, KEY] = [58, 40, 170, 250, 280];
+const LANES = { backoff: 194, fixed: 222 };
 
-function label(x: number, y: number, anchor: string, words: string): string {
-  return `<text x="${x}" y="${y}" text-anchor="${anchor}" fill="#566173">${words}</text>`;
+/** Each mark has a shape of its own as well as a colour. They are drawn around 0, 0. */
+const MARKS = {
+  quiet: ['nothing new', `<circle r="3.5" fill="${BLUE}"/>`],
+  failed: ['failed', `<path d="M-5-5 5 5M-5 5 5-5" stroke="${RED}" stroke-width="2.5"/>`],
+  timeout: ['timed out', `<path d="M-5-5H5V5H-5Z" fill="#fff" stroke="${RED}" stroke-width="2"/>`],
+  published: ['published', `<path d="M-6-5H6L0 6Z" fill="${INK}"/>`],
+  unseen: ['not yet seen', `<path d="M-7-6H7V6H-7Z" fill="${AMBER}"/>`],
+  news: ['news seen', `<path d="M0-7 7 0 0 7-7 0Z" fill="${GREEN}"/>`],
+} as const;
+
+function mark(kind: keyof typeof MARKS, x: number, y: number): string {
+  return `<g class="${kind}" transform="translate(${x} ${y})">${MARKS[kind][1]}</g>`;
 }
 
-function line(x1: number, y1: number, x2: number, y2: number, colour: string, width = 1): string {
-  return `<path d="M${x1} ${y1}L${x2} ${y2}" stroke="${colour}" stroke-width="${width}"/>`;
+function label(words: string, x: number, y: number, anchor = 'start'): string {
+  return `<text x="${x}" y="${y + 4}" text-anchor="${anchor}" fill="${GREY}">${words}</text>`;
 }
 
-/** An SVG picture: each poll as tall as the wait before it, over the requests of both ways of polling. */
-export function plot({ polls, fixed, from, to, ceiling }: Scene): string {
+function line(path: string, colour: string, width = 1): string {
+  return `<path d="${path}" stroke="${colour}" stroke-width="${width}"/>`;
+}
+
+function key(width: number, columns: number): string[] {
+  const step = Math.min(Math.floor(width / columns), 130);
+  return Object.entries(MARKS).map(([kind, [name]], index) => {
+    const [x, y] = [8 + (index % columns) * step, KEY + Math.floor(index / columns) * 22];
+    return mark(kind as keyof typeof MARKS, x, y) + label(name, x + 13, y);
+  });
+}
+
+/** Each poll is as tall as the wait before it. Below them is a lane of requests for each poller. */
+export function plot(scene: Scene): string {
+  const { from, to, news = [], end = to, width = 900 } = scene;
+  const right = width - 16;
+  const inView = (at: number): boolean => at >= from && at <= to;
+  const polls = scene.polls.filter(({ at }) => inView(at));
+  // The margin at the top has room for a timer that fires a little late.
+  const longest = Math.max(scene.ceiling, ...polls.map(({ waited }) => waited * 0.95));
+  const ceiling = Math.ceil(longest / 1000) * 1000;
+
   const x = (at: number): number =>
-    Math.round((LEFT + ((at - from) / (to - from)) * (RIGHT - LEFT)) * 10) / 10;
-  const y = (ms: number): number => Math.round(BASE - Math.min(ms / ceiling, 1.04) * (BASE - TOP));
+    Math.round(LEFT + Math.min(Math.max((at - from) / (to - from), 0), 1) * (right - LEFT));
+  const y = (ms: number): number => Math.round(BASE - (ms / ceiling) * (BASE - TOP));
+  const tick = (side: Side, at: number): string => `M${x(at)} ${LANES[side] - 7}v14`;
   const parts: string[] = [];
 
   for (const ms of [0, ceiling / 2, ceiling]) {
-    parts.push(
-      line(LEFT, y(ms), RIGHT, y(ms), '#e3e7ee'),
-      label(LEFT - 12, y(ms) + 4, 'end', `${ms} ms`),
-    );
+    parts.push(line(`M${LEFT} ${y(ms)}H${right}`, RULE));
+    parts.push(label(`${ms / 1000} s`, LEFT - 9, y(ms), 'end'));
   }
-  for (const { at, waited, outcome } of polls.filter((poll) => poll.at >= from)) {
-    parts.push(
-      line(x(at), BASE, x(at), y(waited), COLOURS[outcome], 2),
-      `<circle cx="${x(at)}" cy="${y(waited)}" r="${outcome === 'quiet' ? 3.5 : 6}" fill="${COLOURS[outcome]}"/>`,
-      line(x(at), 232, x(at), 250, COLOURS[outcome], 2),
-    );
+  for (let at = from; at <= to; at += 5000) parts.push(label(clockTime(at), x(at), AXIS, 'middle'));
+  for (const side of ['backoff', 'fixed'] as const) {
+    parts.push(line(`M${LEFT} ${LANES[side]}H${right}`, '#f3f5f9', 22));
+    parts.push(label(side, LEFT - 9, LANES[side], 'end'));
+    for (const { at, late } of news) {
+      const [start, stop] = [x(at), x(at + (late[side] ?? end - at))];
+      if (stop > start) parts.push(line(`M${start} ${LANES[side]}H${stop}`, AMBER, 22));
+    }
   }
-  for (const at of fixed.filter((time) => time >= from))
-    parts.push(line(x(at), 260, x(at), 278, COLOURS.fixed));
-  parts.push(label(LEFT - 12, 246, 'end', 'xb'), label(LEFT - 12, 274, 'end', 'fixed rate'));
-  for (let second = Math.ceil(from / 5000) * 5; second * 1000 <= to; second += 5) {
-    parts.push(label(x(second * 1000), 298, 'middle', `${second} s`));
-  }
-  const key = { quiet: 'nothing new', news: 'news', failed: 'failed' } as const;
-  for (const [index, outcome] of (['quiet', 'news', 'failed'] as const).entries()) {
-    const left = 590 + [0, 125, 205][index]!;
-    parts.push(
-      `<circle cx="${left}" cy="322" r="5" fill="${COLOURS[outcome]}"/>`,
-      label(left + 11, 326, 'start', key[outcome]),
-    );
-  }
-  parts.push(label(LEFT, 326, 'start', 'Each poll is as tall as the wait before it.'));
 
-  return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 -10 900 350" font-family="system-ui, sans-serif" font-size="13" role="img" aria-label="Waits double while nothing changes, and drop back on news">
-<rect y="-10" width="900" height="350" rx="8" fill="#fff"/>
-${parts.join('\n')}
+  // A label is left out where it would run into the one before.
+  let freeFrom = 0;
+  for (const { at, late } of news.filter((each) => inView(each.at))) {
+    parts.push(
+      `<path d="M${x(at)} 26V${LANES.fixed + 11}" stroke="${GREY}" stroke-dasharray="3"/>`,
+    );
+    parts.push(mark('published', x(at), 24));
+    const middle = Math.min(x(at), width - 40);
+    if (late.backoff === undefined || middle < freeFrom) continue;
+    parts.push(label(`${duration(late.backoff)} late`, middle, 8, 'middle'));
+    freeFrom = middle + 80;
+  }
+
+  for (const { at, waited, outcome } of polls) {
+    parts.push(line(`M${x(at)} ${BASE}V${y(waited)}`, '#9db4e6', 2));
+    parts.push(line(tick('backoff', at), BLUE, 2), mark(outcome, x(at), y(waited)));
+  }
+  const fixedTicks = scene.fixed.filter(inView).map((at) => tick('fixed', at));
+  parts.push(line(fixedTicks.join(''), GREY));
+
+  const [columns, height] = width < 660 ? [3, KEY + 32] : [6, KEY + 10];
+  return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" font-family="system-ui, sans-serif" font-size="12" role="img" aria-label="The waits and requests from ${clockTime(from)} to ${clockTime(to)}">
+<rect width="${width}" height="${height}" fill="#fff"/>
+<g id="marks">${parts.join('\n')}</g>
+${key(width, columns).join('\n')}
 </svg>
 `;
 }
