@@ -82,6 +82,12 @@ export class Poller
     this.#wait(now);
   }
 
+  /** Goes on where another poller left off. No call may be running. */
+  restore(schedule: Schedule): void {
+    Object.assign(this, schedule);
+    this.#wait(clock());
+  }
+
   reset(): void {
     const { due } = this;
     // During a call the time does not matter, which spares most resets a reading of the clock.
