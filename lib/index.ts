@@ -15,3 +15,5 @@ export type {
   Settings,
   Snapshot,
 } from './types.js';
+export { pollValue } from './value/index.js';
+export type { PolledValue, ValueBackoff, ValueOptions, ValueState } from './value/types.js';

@@ -12,10 +12,14 @@ declare namespace xb {
   type GiveUpError = api.GiveUpError;
   type MachineOptions = api.MachineOptions;
   type Options = api.Options;
+  type PolledValue<T> = api.PolledValue<T>;
   type Registry = api.Registry;
   type RetryOptions = api.RetryOptions;
   type Settings = api.Settings;
   type Snapshot = api.Snapshot;
+  type ValueBackoff<T> = api.ValueBackoff<T>;
+  type ValueOptions<T> = api.ValueOptions<T>;
+  type ValueState<T> = api.ValueState<T>;
 }
 
 export = xb;
