@@ -9,8 +9,10 @@ export interface Abortable {
  */
 const watchers = new WeakMap<AbortSignal, Set<Abortable>>();
 
-function abortAll(this: AbortSignal): void {
-  for (const watcher of watchers.get(this)!) watcher.abort(reasonOf(this));
+/** On workerd, `this` is not the signal at older compatibility dates. */
+function abortAll(event: Event): void {
+  const signal = event.target as AbortSignal;
+  for (const watcher of watchers.get(signal)!) watcher.abort(reasonOf(signal));
 }
 
 /** The signal must not be aborted yet. Every `watch` needs an `unwatch`, aborted or not. */
