@@ -6,12 +6,20 @@ import { Queue, type EventLoop } from './queue.js';
 const hooks = globalThis.process?.getBuiltinModule?.('node:async_hooks');
 const timers = globalThis.process?.getBuiltinModule?.('node:timers');
 
+/**
+ * Cloudflare's workerd passes for Node, but a timer there belongs to the request that set it, and
+ * ends with it. No feature shows that, so it is known by its name.
+ */
+const isWorkerd = globalThis.navigator?.userAgent === 'Cloudflare-Workers';
+
+/** The default trigger id would cost each timer a boxed number. workerd refuses any. */
+const RESOURCE_OPTIONS = isWorkerd ? {} : { triggerAsyncId: 0 };
+
 /** Remembers the async context that it was made in, such as an `AsyncLocalStorage`'s store. */
 export const AsyncContext: typeof host.AsyncContext = hooks
   ? class extends hooks.AsyncResource {
       constructor() {
-        // The default trigger id would cost each timer a boxed number.
-        super('xb', { triggerAsyncId: 0 });
+        super('xb', RESOURCE_OPTIONS);
       }
     }
   : host.AsyncContext;
@@ -55,8 +63,12 @@ export function shouldYield(now: number): boolean {
 }
 
 // The queue needs Node's real functions, and fakes may be installed already. Those of node:test
-// differ only in their name.
-if (timers?.setTimeout.name === 'setTimeout' && !(process.nextTick as host.MaybeFake).clock) {
+// differ only in their name, as do those that zone.js puts in their place.
+if (
+  !isWorkerd &&
+  timers?.setTimeout.name === 'setTimeout' &&
+  !(process.nextTick as host.MaybeFake).clock
+) {
   const { setTimeout, clearTimeout, setImmediate } = timers;
   const { performance } = process.getBuiltinModule('node:perf_hooks');
   // A host timer would otherwise inherit some poller's context, and keep it alive after the kill.
