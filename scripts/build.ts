@@ -6,7 +6,8 @@
  * dist/xb.min.js  for a script tag.
  */
 import { execSync } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { sep } from 'node:path';
 import { buildSync } from 'esbuild';
 import * as api from '../lib/index.js';
 
@@ -17,7 +18,15 @@ function compile(flags: string): void {
 rmSync('dist', { recursive: true, force: true });
 
 compile('--outDir dist/cjs --module commonjs --moduleResolution bundler');
-writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+// Metro, and esbuild with conditions of its own, resolve `import` to dist/esm but `require` to
+// dist/cjs. This `browser` field leads them from there to dist/esm, so that there is one registry.
+const browser = Object.fromEntries(
+  readdirSync('dist/cjs', { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.js'))
+    .map((file) => file.replaceAll(sep, '/'))
+    .map((file) => [`./${file}`, `../esm/${file}`]),
+);
+writeFileSync('dist/cjs/package.json', JSON.stringify({ type: 'commonjs', browser }, null, 2));
 const names = Object.keys(api).filter((name) => name !== 'default');
 writeFileSync(
   'dist/cjs/entries/import.mjs',
