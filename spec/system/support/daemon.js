@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { basename } from 'node:path';
 import { Redis } from 'ioredis';
 import { makeFolder } from '../../support/installed.js';
 import { eventually, freePort } from '../../support/server.js';
@@ -18,7 +19,7 @@ function isListening(port) {
 /** A server program with a loopback port and a folder of its own. It can be stopped and started again. */
 export async function startDaemon(command, argsFor) {
   const port = await freePort();
-  const folder = makeFolder(`${command}-${port}`);
+  const folder = makeFolder(`${basename(command)}-${port}`);
   const args = argsFor(port, folder);
   let child;
   const daemon = {
