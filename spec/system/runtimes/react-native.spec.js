@@ -1,0 +1,25 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { run } from '../../support/process.js';
+import { EXPECTED } from './support/expected.js';
+import { bundleWithMetro } from './support/metro.js';
+import { MODULES, project } from './support/project.js';
+
+const BINARIES = { linux: 'linux64-bin', darwin: 'osx-bin', win32: 'win64-bin' };
+const HERMES = join(MODULES, 'hermes-engine-cli', BINARIES[process.platform], 'hermes');
+
+describe("On Hermes, with React Native's fetch, URL and AbortController", () => {
+  it('xb works, bundled by Metro', async () => {
+    const script = await bundleWithMetro('native/app.js', 'ios');
+    expect(script.match(/async_hooks|onGrid/g)).to.equal(null);
+    const file = join(await project(), 'native.bundle');
+    writeFileSync(file, script);
+    expect(JSON.parse(await run(HERMES, ['-w', file]))).to.eql({
+      lacks: { DOMException: true, throwIfAborted: true, body: true },
+      hasOneRegistry: true,
+      checks: EXPECTED,
+      endsByItself: true,
+    });
+  }).timeout(180_000);
+});

@@ -1,0 +1,15 @@
+/** What `fixtures/checks.js` must give on every runtime. */
+export const EXPECTED = {
+  classic: { delays: [1, 2, 4, 8, 8, 1, 2], killed: true },
+  timeout: { errors: ['TimeoutError', 'TimeoutError'], aborted: true },
+  signal: { isLive: false, aborted: true, names: ['AbortError', 'AbortError', 'AbortError'] },
+  retry: { value: 3, reasons: ['attempts', 'deadline'], cause: 'down', calls: 1 },
+  machine: { reason: 'attempts', waits: 2 },
+  limits: { most: 1, running: { a: 0, b: 0 }, left: 0 },
+  pollUrl: { versions: [0, 1], urls: ['/feed/NAME'], statuses: [200, 304, 304, 200, 304, 304] },
+  httpErrors: {
+    names: ['HttpError', 'TypeError', 'TimeoutError', 'HttpError'],
+    status: 503,
+    leaks: false,
+  },
+};
