@@ -14,11 +14,16 @@ export function refuse(name: string, value: unknown, accepted: string, Kind = Ty
   throw new Kind(`xb: ${name} must be ${accepted}; got ${String(shown)}`);
 }
 
+/** Refuses a promise, a Map and the like, which would pass for an object with no options. */
+export function plainObject(value: unknown, name: string): Record<string, unknown> {
+  const given = value as Record<string, unknown>;
+  if (!/^(Object|Module)$/.test(kindOf(given)) || given.then) refuse(name, given, 'an object');
+  return given;
+}
+
 /** Returns a clean copy of the options that were given. `undefined` means not given. */
 export function check<T>(options: unknown = {}, rules: Rules<T>, name = 'options'): Partial<T> {
-  const given = options as Record<string, unknown>;
-  // A promise or a Map would pass for an object with no options.
-  if (!/^(Object|Module)$/.test(kindOf(given)) || given.then) refuse(name, given, 'an object');
+  const given = plainObject(options, name);
   for (const key in given) {
     if (!Object.hasOwn(rules, key)) refuse('an option', key, Object.keys(rules).join(', '));
   }

@@ -13,7 +13,7 @@ const INIT_RULES: Rules<PollSettings & Limits & { groups: LimitsOf }> = {
   groups: groupLimits,
 };
 
-const CLOSE_RULES = { deadline: /* @__PURE__ */ number('0 or more', (n) => n >= 0) };
+export const CLOSE_RULES = { deadline: /* @__PURE__ */ number('0 or more', (n) => n >= 0) };
 
 /** Counts across registries, so that one's id means nothing to another. */
 let issuedIds = 0;
