@@ -48,21 +48,22 @@ export class RedisClock {
     return (this.#reading ??= this.#read(client).finally(() => (this.#reading = undefined)));
   }
 
-  /** Makes a request. If Redis answers with a number, that is its time, which sets this clock. */
+  /** Makes a request. If the answer is a list that starts with Redis's time, that sets this clock. */
   async setBy(request: () => Promise<unknown>): Promise<unknown> {
     const [sent, origin] = [Date.now(), localOrigin()];
     const reply = await request();
-    if (typeof reply !== 'number') return reply;
+    const time: unknown = Array.isArray(reply) && reply[0];
+    if (typeof time !== 'number') return reply;
     this.#origin = origin;
     this.#readAt = Date.now();
     // Redis read its clock between the request and the answer. The offset moves only as far as it
     // must to fit that, so a slow answer does not spoil it, and clocks that agree keep it at 0.
-    this.offsetMs = Math.min(Math.max(this.offsetMs, reply - this.#readAt), reply - sent);
+    this.offsetMs = Math.min(Math.max(this.offsetMs, time - this.#readAt), time - sent);
     return reply;
   }
 
   async #read(client: IRedisClient): Promise<void> {
-    client.defineCommand('xbTime', { numberOfKeys: 1, lua: `${READ_NOW} return now` });
+    client.defineCommand('xbTime', { numberOfKeys: 1, lua: `${READ_NOW} return { now }` });
     await this.setBy(() => client.runCommand('xbTime', [this.#key]));
   }
 }

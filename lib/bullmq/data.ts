@@ -6,7 +6,7 @@ const MOST_BYTES = 2 ** 20;
 const ACCEPTED = 'JSON: plain objects, arrays, strings, finite numbers, booleans and null';
 
 /** Returns a copy, or refuses what would not come back from storage as it went in. */
-export function checkData(data: unknown): unknown {
+export function checkData(data: unknown, name: string): unknown {
   let json: string | undefined;
   try {
     json = JSON.stringify(data, function (this: Record<string, unknown>, key, converted: unknown) {
@@ -17,12 +17,17 @@ export function checkData(data: unknown): unknown {
       );
     });
   } catch (cause) {
-    throw new TypeError(`xb: data must be ${ACCEPTED}; ${(cause as Error).message}`, { cause });
+    throw new TypeError(`xb: ${name} must be ${ACCEPTED}; ${(cause as Error).message}`, { cause });
   }
   if (json === undefined) return undefined;
   const bytes = Buffer.byteLength(json);
-  if (bytes > MOST_BYTES) refuse('data', bytes, `at most ${MOST_BYTES} bytes of JSON`, RangeError);
+  if (bytes > MOST_BYTES) refuse(name, bytes, `at most ${MOST_BYTES} bytes of JSON`, RangeError);
   return JSON.parse(json);
+}
+
+/** For a callback, which is free to change what it is handed. */
+export function copyOf(data: unknown): unknown {
+  return data && typeof data === 'object' ? JSON.parse(JSON.stringify(data)) : data;
 }
 
 function isStorable(value: unknown, inArray: boolean): boolean {

@@ -2,27 +2,34 @@
 import { randomUUID } from 'node:crypto';
 import { format } from 'node:util';
 import type { Outcome } from '../call/call.js';
-import type { PollSettings } from '../options/settings.js';
-import { wholeMs, type Curve } from '../schedule/curve.js';
+import { resolve, type Timing } from '../options/settings.js';
+import { wholeMs } from '../schedule/curve.js';
 import * as schedules from '../schedule/schedule.js';
-import type { Snapshot } from '../types.js';
+import type { Failure, FleetSnapshot } from './types.js';
 
+/** Every release carries along the fields that it does not know, so an optional one needs no new version. */
 const VERSION = 1;
 
-export interface Failure {
-  name: string;
-  message: string;
+/** JSON turns Infinity into null. */
+type StoredTiming = Partial<Record<keyof Timing, number | null>>;
+
+/** What `update` can change. Durations are in milliseconds, and a group of null is none. */
+export interface Changes extends Partial<Timing> {
+  data?: unknown;
+  group?: string | null;
 }
 
-export interface FleetSnapshot extends Snapshot {
-  lastError: Failure | undefined;
-}
+export type Change = (entry: Entry, now: number) => Entry;
 
 /** Times are milliseconds since the epoch, on Redis's clock. */
 export interface Entry {
   version: number;
   id: string;
   data?: unknown;
+  saved?: unknown;
+  group?: string | undefined;
+  /** What the poller was given of its own. The rest comes from the fleet. */
+  timing?: StoredTiming;
   /** Tells this poller from an earlier one with the same id. */
   life: string;
   /** Changes with every write. */
@@ -33,6 +40,8 @@ export interface Entry {
   delay: number;
   /** In the past for as long as a call runs. */
   due: number;
+  /** When the wait began, and after how many calls. A 1.0.1 worker leaves it out of date. */
+  since?: [time: number, calls: number];
   heldUntil: number;
   attempt: number;
   calls: number;
@@ -48,25 +57,61 @@ export function checkVersion(entry: Entry): Entry {
   throw new Error(`xb: a poller is stored in format ${entry.version}; this xb reads ${VERSION}`);
 }
 
-/** The entry after `change` has been made to its schedule. */
-function rescheduled(entry: Entry, change: (schedule: schedules.Schedule) => void): Entry {
-  const schedule = { ...entry, since: 0, woken: !entry.delay };
-  change(schedule);
-  const { delay, due, heldUntil, attempt } = schedule;
-  return { ...entry, delay, due, heldUntil, attempt };
+export function parse(json: string | null): Entry | undefined {
+  return json ? checkVersion(JSON.parse(json) as Entry) : undefined;
 }
 
-export function created(id: string, data: unknown, settings: PollSettings, now: number): Entry {
-  const schedule = schedules.createSchedule();
-  schedules.start(schedule, settings.start, settings, now);
+function ownTiming({ timing = {} }: Entry): Partial<Timing> {
+  return Object.fromEntries(Object.entries(timing).map(([name, n]) => [name, n ?? Infinity]));
+}
+
+/** The fleet's settings, with the poller's own timing laid over them. */
+export function timingOf<Settings extends Timing>(entry: Entry, fleet: Settings): Settings {
+  return entry.timing ? resolve(fleet, ownTiming(entry)) : fleet;
+}
+
+/** Only a wake takes the delay back to 0. */
+export function isWoken(entry: Entry): boolean {
+  return !entry.delay && entry.wakes > 0;
+}
+
+/** The entry after `change` has been made to its schedule. */
+function rescheduled(entry: Entry, change: (schedule: schedules.Schedule) => void): Entry {
+  const { delay, attempt, due, heldUntil } = entry;
+  const schedule = { delay, attempt, since: 0, due, heldUntil, woken: isWoken(entry) };
+  change(schedule);
   return {
+    ...entry,
+    delay: schedule.delay,
+    attempt: schedule.attempt,
+    due: Math.min(schedule.due, 2 ** 53),
+    heldUntil: schedule.heldUntil,
+    ...(schedule.since && { since: [schedule.since, entry.calls] }),
+  };
+}
+
+function withChanges(entry: Entry, { data, group, unit: _unit, ...timing }: Changes): Entry {
+  const changed = { ...entry };
+  if (data !== undefined) changed.data = data;
+  if (group !== undefined) changed.group = group ?? undefined;
+  if (Object.keys(timing).length) changed.timing = resolve(ownTiming(entry), timing);
+  return changed;
+}
+
+export function created(
+  id: string,
+  own: Changes,
+  start: schedules.Start,
+  fleet: Timing,
+  now: number,
+): Entry {
+  const blank = {
     version: VERSION,
     id,
-    data,
     life: randomUUID(),
     stamp: '',
-    delay: schedule.delay,
-    due: schedule.due,
+    delay: 0,
+    due: 0,
     heldUntil: 0,
     attempt: 0,
     calls: 0,
@@ -75,11 +120,25 @@ export function created(id: string, data: unknown, settings: PollSettings, now: 
     resets: 0,
     wakes: 0,
   };
+  const entry = withChanges(blank, own);
+  const curve = timingOf(entry, fleet);
+  return rescheduled(entry, (schedule) => schedules.start(schedule, start, curve, now));
 }
 
-export function reset(entry: Entry, curve: Curve, now: number): Entry {
+export function updated(entry: Entry, changes: Changes, fleet: Timing, now: number): Entry {
+  const changed = withChanges(entry, changes);
+  if (changed.timing === entry.timing) return changed;
+  const [since, calls] = entry.since ?? [];
+  return rescheduled(changed, (schedule) => {
+    schedule.since =
+      calls === entry.calls ? since! : Math.min(Math.ceil(entry.due - entry.delay), now);
+    schedules.retime(schedule, timingOf(changed, fleet));
+  });
+}
+
+export function reset(entry: Entry, fleet: Timing, now: number): Entry {
   const counted = { ...entry, resets: entry.resets + 1 };
-  return rescheduled(counted, (schedule) => schedules.reset(schedule, curve, now));
+  return rescheduled(counted, (schedule) => schedules.reset(schedule, timingOf(entry, fleet), now));
 }
 
 export function woken(entry: Entry, now: number): Entry {
@@ -87,13 +146,18 @@ export function woken(entry: Entry, now: number): Entry {
   return rescheduled(counted, (schedule) => schedules.wake(schedule, now));
 }
 
-export function held(entry: Entry, until: number, curve: Curve): Entry {
-  return rescheduled(entry, (schedule) => schedules.hold(schedule, curve, until));
+export function held(entry: Entry, until: number, fleet: Timing): Entry {
+  return rescheduled(entry, (schedule) => schedules.hold(schedule, timingOf(entry, fleet), until));
+}
+
+/** How long after the end of a hold its jitter would put the call. */
+export function msAfterHold(entry: Entry, fleet: Timing): number {
+  return held({ ...entry, due: 0, heldUntil: 0 }, 1, fleet).due - 1;
 }
 
 /** Frees the data. `killed` comes first in the JSON, which is where the store's script looks. */
 export function killed(entry: Entry): Entry {
-  const { killed: _killed, data: _data, ...rest } = entry;
+  const { killed: _killed, data: _data, saved: _saved, ...rest } = entry;
   return { killed: true, ...rest };
 }
 
@@ -102,9 +166,10 @@ export function called(
   entry: Entry,
   before: Entry,
   { failed, error }: Outcome,
-  curve: Curve,
+  fleet: Timing,
   now: number,
 ): Entry {
+  const curve = timingOf(entry, fleet);
   const counted = {
     ...entry,
     calls: entry.calls + 1,
@@ -131,18 +196,30 @@ function summary(error: unknown): Failure {
   }
 }
 
-export function snapshot(entry: Entry, running: boolean, curve: Curve, now: number): FleetSnapshot {
-  const { id, lastError } = entry;
-  const dueInMs = running ? 0 : Math.max(entry.due - now, 0);
+/** An entry, with what Redis knows of it besides. */
+export interface Stored {
+  entry: Entry;
+  groupHeldUntil: number;
+  runningSince?: number | undefined;
+}
+
+export function dueInMs({ entry, groupHeldUntil }: Stored, now: number): number {
+  return Math.max(entry.due - now, groupHeldUntil - now, 0);
+}
+
+export function snapshot(stored: Stored, fleet: Timing, now: number): FleetSnapshot {
+  const { entry, runningSince } = stored;
+  const waitMs = runningSince ? 0 : dueInMs(stored, now);
   return {
-    id,
-    state: running ? 'running' : dueInMs ? 'waiting' : 'queued',
-    delayMs: wholeMs(entry.delay || curve.min),
-    dueInMs,
-    group: undefined,
-    runningMs: 0,
-    calls: entry.calls + Number(running),
+    id: entry.id,
+    group: entry.group,
+    data: entry.data,
+    state: runningSince ? 'running' : waitMs ? 'waiting' : 'queued',
+    delayMs: wholeMs(entry.delay || timingOf(entry, fleet).min),
+    dueInMs: waitMs,
+    runningMs: runningSince ? Math.max(now - runningSince, 0) : 0,
+    calls: entry.calls + (runningSince ? 1 : 0),
     failures: entry.failures,
-    lastError: lastError ?? undefined,
+    lastError: entry.lastError ?? undefined,
   };
 }

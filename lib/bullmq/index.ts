@@ -1,79 +1,52 @@
-import type { ConnectionOptions, WorkerOptions } from 'bullmq';
+/**
+ * A fleet's poller is an entry (`entry.ts`) in a BullMQ job that is delayed again after each call.
+ *
+ *     do, update, kill… ─► store ◄─ worker ─► run ─► the callback
+ *     inspect, list ─► reader │       └─► groups: may this call start?
+ *                        └────┴─► redis ◄───┘
+ */
 import { log, notify } from '../call/report.js';
-import { callable, text, type Rules } from '../options/rules.js';
-import { checkTiming, inMs, NETWORK_DEFAULTS, POLL_RULES, resolve } from '../options/settings.js';
-import type { PollSettings } from '../options/settings.js';
-import type { Backoff, Numeric, Start, TimingOptions } from '../types.js';
+import { callable, check, text } from '../options/rules.js';
+import { checkTiming, inMs, resolve } from '../options/settings.js';
+import { CLOSE_RULES } from '../polling/pollers.js';
 import { checkData } from './data.js';
-import {
-  created,
-  killed,
-  reset,
-  snapshot,
-  woken,
-  type Entry,
-  type FleetSnapshot,
-} from './entry.js';
+import { created, killed, reset, snapshot, updated, woken } from './entry.js';
+import type { Change, Entry } from './entry.js';
+import { Groups } from './groups.js';
+import { jobIdOf } from './keys.js';
+import { Lifetime } from './lifetime.js';
 import { checkConnection, checkName, checkWorkOptions } from './options.js';
-import type { Change, FleetContext } from './run.js';
+import { Reader, type Cursor } from './reader.js';
+import { FleetRedis } from './redis.js';
+import type { FleetCallback, FleetContext } from './run.js';
+import { DEFAULTS, DO_RULES, FLEET_RULES, UPDATE_RULES } from './settings.js';
 import { Store } from './store.js';
-import { startWorker, type FleetWorker } from './worker.js';
+import type { Fleet, FleetOptions, FleetSnapshot } from './types.js';
+import { startWorker } from './worker.js';
 
-export interface FleetOptions extends TimingOptions {
-  /** A `redis:` URL, or what BullMQ takes: `{ host, port }` or a client. */
-  connection: ConnectionOptions | string | URL;
-  start?: Start | undefined;
-  /** Gets failed calls, and trouble with Redis, which comes without a `backoff`. */
-  onError?: ((error: unknown, backoff: Backoff | undefined) => unknown) | undefined;
-}
-
-export interface WorkOptions {
-  /** The most calls that this worker runs at once. Default 50. */
-  concurrency?: Numeric | undefined;
-  /** Passed to BullMQ's `Worker`. */
-  worker?: Partial<WorkerOptions> | undefined;
-}
-
-/** Methods work detached. Those that take an id tell whether it was live. */
-export interface Fleet<Data = unknown> {
-  /** Makes this process run the fleet's pollers. */
-  work: (callback: (backoff: Backoff, data: Data) => unknown, options?: WorkOptions) => void;
-  /** Starts a poller. False, with nothing changed, if that id is polled already. */
-  do: (
-    id: string,
-    ...data: undefined extends Data ? [data?: Data] : [data: Data]
-  ) => Promise<boolean>;
-  reset: (id: string) => Promise<boolean>;
-  wake: (id: string) => Promise<boolean>;
-  kill: (id: string) => Promise<boolean>;
-  inspect: (id: string) => Promise<FleetSnapshot | undefined>;
-  /** This process leaves, once its running calls have ended. The pollers stay. */
-  close: () => Promise<void>;
-}
-
-const { unref: _unref, ...SHARED_RULES } = POLL_RULES;
-const RULES: Rules<Omit<PollSettings, 'unref'> & { connection: ConnectionOptions }> = {
-  ...SHARED_RULES,
-  connection: checkConnection,
-};
-
-const DEFAULTS: PollSettings = { ...NETWORK_DEFAULTS, start: 'spread' };
+export type * from './types.js';
 
 /** Trouble with Redis is reported at most this often. While it lasts, every request meets it. */
 const REPORT_GAP_MS = 500;
 
-/** Joins the pollers that processes share under `name`, and that outlive them all. */
+/**
+ * Joins the pollers that processes share under `name`, and that outlive them all. `Data` is the
+ * type of their data, and `Saved` of what their calls save.
+ */
 // oxlint-disable-next-line no-explicit-any -- as in BullMQ, data is untyped unless a type is given
-export function createFleet<Data = any>(name: string, options: FleetOptions): Fleet<Data> {
-  const { connection: given, ...timing } = checkTiming(options, RULES);
+export function createFleet<Data = any, Saved = any>(
+  name: string,
+  options: FleetOptions,
+): Fleet<Data, Saved> {
+  const { connection: given, groups: rateOf, ...timing } = checkTiming(options, FLEET_RULES);
   const connection = checkConnection(given, 'connection');
   checkName(name, connection);
   const settings = resolve(DEFAULTS, inMs(timing));
-  const store = new Store(name, connection, onError);
-  const workers: FleetWorker[] = [];
-  const commands = new Set<Promise<unknown>>();
-  let closing: Promise<void> | undefined;
-  let closed = false;
+  const redis = new FleetRedis(name, connection, onError);
+  const groups = new Groups(redis, rateOf ?? (() => Infinity));
+  const store = new Store(redis, groups, settings);
+  const reader = new Reader(redis, groups);
+  const lifetime = new Lifetime(name, redis, groups);
   let reportedAt = -Infinity;
 
   function onError(error: unknown): void {
@@ -82,16 +55,8 @@ export function createFleet<Data = any>(name: string, options: FleetOptions): Fl
     notify(settings.onError ?? log, error, undefined as never);
   }
 
-  /** Keeps `close` from cutting a command off. */
-  async function command<T>(send: () => Promise<T>): Promise<T> {
-    if (closed) throw new Error(`xb: the fleet ${name} is closed`);
-    const pending = send();
-    commands.add(pending);
-    return pending.finally(() => commands.delete(pending));
-  }
-
   function steer(id: string, change: Change, count?: 'resets' | 'wakes'): Promise<boolean> {
-    return command(async () => {
+    return lifetime.command(async () => {
       if (typeof id !== 'string') return false;
       let first: Entry | undefined;
       let live = false;
@@ -106,41 +71,55 @@ export function createFleet<Data = any>(name: string, options: FleetOptions): Fl
     });
   }
 
+  async function takeSnapshots(jobIds: string[]): Promise<FleetSnapshot<Data>[]> {
+    const pollers = await lifetime.command(() => reader.take(jobIds));
+    return pollers.map(
+      (each) => snapshot(each, settings, redis.clock.now()) as FleetSnapshot<Data>,
+    );
+  }
+
   const context: FleetContext = {
     settings,
+    clock: redis.clock,
     store,
-    send: (id, change) => void command(() => store.update(id, change)).catch(onError),
+    groups,
+    send: (command) => void lifetime.command(command).catch(onError),
   };
 
   return {
     work(callback, workOptions) {
-      callable(callback, 'callback');
+      const checked = callable<FleetCallback>(callback, 'callback');
       const workerOptions = checkWorkOptions(workOptions, connection);
       checkName(name, workerOptions.connection);
-      if (closing) throw new Error(`xb: the fleet ${name} is closed`);
-      workers.push(startWorker(name, context, callback, workerOptions, onError));
+      lifetime.addWorker(() => startWorker(name, context, checked, workerOptions, onError));
     },
-    do: (id: string, data?: Data) =>
-      command(() => {
-        text(id, 'id');
-        const copy = checkData(data);
-        return store.add((now) => created(id, copy, settings, now));
-      }),
+    async do(id: string, data?: Data, pollerOptions?: unknown) {
+      text(id, 'id');
+      const { start = settings.start, ...own } = checkTiming(pollerOptions, DO_RULES);
+      const changes = { ...inMs(own, settings.unit), data: checkData(data, 'data') };
+      if (own.group) groups.rateOf(own.group);
+      return lifetime.command(() => store.add((now) => created(id, changes, start, settings, now)));
+    },
+    async update(id, wanted) {
+      const changes = inMs(checkTiming(wanted, UPDATE_RULES), settings.unit);
+      if (changes.group) groups.rateOf(changes.group);
+      return steer(id, (entry, now) => updated(entry, changes, settings, now));
+    },
     reset: (id) => steer(id, (entry, now) => reset(entry, settings, now), 'resets'),
     wake: (id) => steer(id, woken, 'wakes'),
     kill: (id) => steer(id, killed),
-    inspect: (id) =>
-      command(async () => {
-        const entry = typeof id === 'string' ? await store.read(id) : undefined;
-        return entry && snapshot(entry, await store.isRunning(id), settings, store.clock.now());
-      }),
-    close: () =>
-      (closing ??= (async () => {
-        await Promise.all(workers.map((worker) => worker.drain()));
-        closed = true;
-        const [answering] = await Promise.all([store.isAnswering(), Promise.allSettled(commands)]);
-        await Promise.all(workers.map((worker) => worker.close(answering)));
-        await store.close(answering);
-      })()),
+    inspect: async (id) => (await takeSnapshots(typeof id === 'string' ? [jobIdOf(id)] : []))[0],
+    async *list() {
+      let cursor: Cursor | undefined;
+      do {
+        const { jobIds, next } = await lifetime.command(() => reader.scan(cursor));
+        while (jobIds.length) yield* await takeSnapshots(jobIds);
+        cursor = next;
+      } while (cursor);
+    },
+    async close(closeOptions) {
+      const { deadline = Infinity } = inMs(check(closeOptions, CLOSE_RULES), settings.unit);
+      await lifetime.close(deadline);
+    },
   };
 }

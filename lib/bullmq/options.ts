@@ -1,6 +1,15 @@
 /** Checks what is handed on to BullMQ, and refuses what it would take and then spin or hang on. */
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
-import { check, flag, number, refuse, text, type Rule, type Rules } from '../options/rules.js';
+import {
+  check,
+  flag,
+  number,
+  plainObject,
+  refuse,
+  text,
+  type Rule,
+  type Rules,
+} from '../options/rules.js';
 
 type Fields = Record<string, unknown>;
 
@@ -18,14 +27,12 @@ function hasMethod(object: Fields, name: string): boolean {
 }
 
 /** A plain copy. BullMQ would miss a class's getters, and let `undefined` replace its defaults. */
-function copyOptions(options: object, name: string): Fields {
-  if (hasMethod(options as Fields, 'then') || Symbol.iterator in options) {
-    refuse(name, options, 'an object of options, not a promise or a list');
-  }
+function copyOptions(given: unknown, name: string): Fields {
+  const options = plainObject(given, name);
   const copy: Fields = {};
   for (let layer: object | null = options; layer; layer = Object.getPrototypeOf(layer)) {
     for (const key of Object.getOwnPropertyNames(layer)) {
-      const value = (options as Fields)[key];
+      const value = options[key];
       if (value !== undefined && !(key in Object.prototype)) copy[key] = value;
     }
   }
@@ -103,7 +110,6 @@ const WORKER_RULES: Record<string, Rule<unknown>> = {
 const WORK_RULES: Rules<{ concurrency: number; worker: Partial<WorkerOptions> }> = {
   concurrency: wholeNumber,
   worker(value, name) {
-    if (!value || typeof value !== 'object') refuse(name, value, 'an object');
     const options = copyOptions(value, name);
     for (const [key, rule] of Object.entries(WORKER_RULES)) {
       if (key in options) options[key] = rule(options[key], `${name}.${key}`);

@@ -5,41 +5,68 @@ import { signalsOf, type Signals } from '../call/signals.js';
 import type { PollSettings } from '../options/settings.js';
 import { createXb } from '../polling/registry.js';
 import { clock } from '../timers/timer.js';
-import type { Backoff } from '../types.js';
-import { called, held, killed, reset, woken, type Entry } from './entry.js';
+import type { RedisClock } from './clock.js';
+import { checkData, copyOf } from './data.js';
+import { called, dueInMs, held, killed, reset, timingOf, woken } from './entry.js';
+import type { Change, Entry, Stored } from './entry.js';
+import type { Groups } from './groups.js';
 import type { Store } from './store.js';
+import type { FleetBackoff } from './types.js';
 
-export type Change = (entry: Entry, now: number) => Entry;
-
-/** What a run needs of its fleet. */
+/** What workers and runs need of their fleet. */
 export interface FleetContext {
   readonly settings: PollSettings;
+  readonly clock: RedisClock;
   readonly store: Store;
-  /** Changes the stored entry in the background. Failures are reported. */
-  send(id: string, change: (entry: Entry, now: number) => Entry | undefined): void;
+  readonly groups: Groups;
+  /** Sends a command in the background. A failure is reported. */
+  send(command: () => Promise<unknown>): void;
 }
+
+export type FleetCallback = (backoff: FleetBackoff, data: unknown) => unknown;
 
 /** Polls for kills from other processes, on behalf of calls that have a signal to abort. */
 const killChecks = createXb({ min: 100, max: 1000, unref: true, onError() {} });
 
+class RunBackoff extends CallBackoff implements FleetBackoff {
+  readonly #run: Run;
+  readonly saved: unknown;
+
+  constructor(run: Run, entry: Entry) {
+    super(run, entry.attempt + 1);
+    this.#run = run;
+    this.saved = copyOf(entry.saved);
+  }
+
+  get save(): (value: unknown) => void {
+    return (value) => this.#run.save(checkData(value, 'a saved value'));
+  }
+}
+
 /** One call of a stored poller, on this worker. */
-export class Run implements Caller<Backoff>, BackoffOwner {
+export class Run implements Caller<FleetBackoff>, BackoffOwner {
   readonly id: string;
   readonly settings: PollSettings;
   readonly #fleet: FleetContext;
   readonly #entry: Entry;
-  /** What the callback has asked for so far. Gone once the call has ended. */
-  #asked: { reset?: true; heldUntil: number } | undefined = { heldUntil: 0 };
-  #killed = false;
+  readonly #call: Call<FleetBackoff>;
+  /** What the callback has asked for, which is stored with its result. */
+  readonly #asked: { reset?: true; wake?: true; kill?: true; heldUntil?: number } = {};
+  #saving: { saved: unknown } | undefined;
+  #outcome: Outcome | undefined;
+  #handedBack = false;
   #signals: Signals | undefined;
   #killCheck: string | undefined;
-  #resolve!: (change: Change) => void;
+  #resolve!: () => void;
 
   constructor(fleet: FleetContext, entry: Entry) {
     this.id = entry.id;
-    this.settings = fleet.settings;
+    this.settings = timingOf(entry, fleet.settings);
     this.#fleet = fleet;
     this.#entry = entry;
+    const now = clock();
+    const due = now - (fleet.clock.now() - entry.due);
+    this.#call = new Call(this, new RunBackoff(this, entry), due, now);
   }
 
   get signals(): Signals | undefined {
@@ -49,68 +76,109 @@ export class Run implements Caller<Backoff>, BackoffOwner {
   /** They are made when the call first reads its signal. Only then is a kill worth looking for. */
   set signals(signals: Signals) {
     this.#signals = signals;
-    if (!this.#asked) return;
+    if (this.#outcome) return;
     this.#killCheck = killChecks.do(async () => {
       const entry = await this.#fleet.store.read(this.id);
-      if (entry?.life !== this.#entry.life && this.#asked) signals.abort(undefined);
+      const isLive = entry?.life === this.#entry.life && !entry.killed;
+      if (!isLive && !this.#outcome) signals.abort(undefined);
     });
   }
 
-  /** Resolves, when the call has ended, with what that does to the entry. */
-  start(callback: (backoff: Backoff) => unknown): Promise<Change> {
+  /** Resolves when the call has ended. */
+  start(callback: FleetCallback): Promise<void> {
     return new Promise((resolve) => {
       this.#resolve = resolve;
-      const now = clock();
-      const due = now - (this.#fleet.store.clock.now() - this.#entry.due);
-      new Call(this, new CallBackoff(this, this.#entry.attempt + 1), due, now).run(callback);
+      this.#call.run((backoff) => callback(backoff, copyOf(this.#entry.data)));
     });
+  }
+
+  /** Aborts the call, and leaves it to another worker to make again. */
+  handBack(): void {
+    this.#handedBack = true;
+    signalsOf(this).abort(undefined);
+    this.#call.abandon();
   }
 
   reset(): void {
-    if (this.#asked) this.#asked.reset = true;
-    else this.#send((entry, now) => reset(entry, this.settings, now));
-  }
-
-  hold(ms: number): void {
-    const until = Math.ceil(this.#fleet.store.clock.now() + Math.min(ms, 2 ** 53));
-    if (this.#asked) this.#asked.heldUntil = Math.max(this.#asked.heldUntil, until);
-    else this.#send((entry) => held(entry, until, this.settings));
-  }
-
-  holdGroup(ms: number): void {
-    this.hold(ms);
+    if (this.#outcome) this.#send((entry, now) => reset(entry, this.#fleet.settings, now));
+    else this.#asked.reset = true;
   }
 
   wake(): void {
-    this.#send(woken);
+    if (this.#outcome) this.#send(woken);
+    else this.#asked.wake = true;
+  }
+
+  hold(ms: number): void {
+    const until = Math.ceil(this.#fleet.clock.now() + Math.min(ms, 2 ** 53));
+    if (this.#outcome) this.#send((entry) => held(entry, until, this.#fleet.settings));
+    else this.#asked.heldUntil = Math.max(this.#asked.heldUntil ?? 0, until);
+  }
+
+  /** Other workers must learn of it at once, so it does not wait for the call's result. */
+  holdGroup(ms: number): void {
+    const { group } = this.#entry;
+    if (group) this.#fleet.send(() => this.#fleet.groups.hold(group, ms));
+    else this.hold(ms);
   }
 
   kill(): void {
-    this.#killed = true;
+    this.#asked.kill = true;
     this.#send(killed);
     signalsOf(this).abort(undefined);
   }
 
-  onCallEnd(outcome: Outcome, call: Call<Backoff>): void {
-    const before = this.#entry;
-    if (outcome.failed) notify(this.settings.onError ?? log, outcome.error, call.argument);
-    const asked = this.#asked!;
-    this.#asked = undefined;
-    killChecks.kill(this.#killCheck!);
+  save(saved: unknown): void {
+    // A call that was aborted, as by its timeout, may have saved a cursor for work that it never did.
+    if (this.#isAborted()) return;
+    if (this.#outcome)
+      this.#onError(new Error('xb: save came after its call had ended, and was not stored'));
+    else this.#saving = { saved };
+  }
 
-    this.#resolve((entry, now) => {
-      // The poller may have been replaced, or taken over and called again.
-      if (entry.life !== before.life || entry.calls !== before.calls) return entry;
-      if (this.#killed) return killed(entry);
-      let steered = asked.reset ? reset(entry, this.settings, now) : entry;
-      if (asked.heldUntil) steered = held(steered, asked.heldUntil, this.settings);
-      return called(steered, before, outcome, this.settings, now);
-    });
+  onCallEnd(outcome: Outcome): void {
+    if (outcome.failed) this.#onError(outcome.error);
+    if (this.#isAborted()) this.#saving = undefined;
+    this.#outcome = outcome;
+    killChecks.kill(this.#killCheck);
+    this.#resolve();
+  }
+
+  /** What the ended call does to the entry, which others may have changed meanwhile. */
+  result(entry: Entry, now: number): Entry {
+    const [before, asked, { settings }] = [this.#entry, this.#asked, this.#fleet];
+    // The poller may have been replaced, or taken over and called again.
+    if (entry.life !== before.life || entry.calls !== before.calls) return entry;
+    if (asked.kill || entry.killed) return killed(entry);
+    let steered = { ...entry, ...this.#saving };
+    if (asked.reset) steered = reset(steered, settings, now);
+    if (asked.wake) steered = woken(steered, now);
+    if (asked.heldUntil) steered = held(steered, asked.heldUntil, settings);
+    return this.#handedBack ? steered : called(steered, before, this.#outcome!, settings, now);
+  }
+
+  /** Tells `onCall`, given the poller as the result left it, if that could be stored. */
+  report(stored: Stored | undefined): void {
+    const { onCall } = this.settings;
+    if (!onCall) return;
+    const goesOn = stored?.entry.life === this.#entry.life && !stored.entry.killed;
+    const waitMs = goesOn ? dueInMs(stored, this.#fleet.clock.now()) : undefined;
+    notify(onCall, this.#call.report(this.#outcome!, waitMs, this.id, this.#entry.group));
+  }
+
+  #isAborted(): boolean {
+    return this.#handedBack || !!this.#signals?.latest?.aborted;
+  }
+
+  #onError(error: unknown): void {
+    notify(this.settings.onError ?? log, error, this.#call.argument);
   }
 
   #send(change: Change): void {
-    this.#fleet.send(this.id, (entry, now) =>
-      entry.life === this.#entry.life ? change(entry, now) : undefined,
+    this.#fleet.send(() =>
+      this.#fleet.store.update(this.id, (entry, now) =>
+        entry.life === this.#entry.life ? change(entry, now) : undefined,
+      ),
     );
   }
 }

@@ -1,28 +1,34 @@
-import { READ_NOW } from './clock.js';
+import { GROUP_FUNCTIONS } from './group-scripts.js';
+import { script } from './lua.js';
 
 /**
  * The one step that BullMQ lacks: write a job's data only if it is as expected, and add, move or
  * delete the job in the same step. Done as separate calls, a reset could undo a kill, and a kill
  * could delete the poller that replaced its own. A job that a worker has is only written to.
  *
- * It takes the stamp of the expected entry, or '' if none is expected, the new entry as JSON, and
- * a move: a due time, 'stay' or 'delete'. Last comes '', or the time at which the job must stand
- * for the move to be made. It returns Redis's time if it wrote, which spares a poll a request for
- * that, or else the entry that it found, if any.
+ *     id       the job's
+ *     stamp    of the expected entry, or '' if none is expected
+ *     data     the new entry, as JSON
+ *     move     a due time, 'stay' or 'delete'
+ *     from     '', or the time at which the job must stand for the move, unless it is in a line
+ *     leaves   the group of the expected entry, or ''
+ *     joins    the group of the new entry, if any, followed by the arguments of `joinLine`
  *
- * It relies on BullMQ 6's layout in Redis: a job is a hash, a delayed job's score is its time *
- * 4096, jobs that are due queue in the wait list, and a marker with the earliest time wakes workers.
+ * If it wrote, it returns a list of Redis's time, which spares a poll a request for that, and the
+ * end of the group's hold. Otherwise it returns the entry that it found, if any.
  */
-export const SWAP = `
-  local job, delayed, wait, marker, meta = unpack(KEYS)
-  local stamp, data, move, from = unpack(ARGV)
-  local prefix, id = job:match('^(.*:)(.*)$')
-  ${READ_NOW}
+export const SWAP = script(
+  'xbSwap',
+  `${GROUP_FUNCTIONS}
+  local id, stamp, data, move, from, leaves, joins, spacing, afterHold, woken = unpack(ARGV)
+  local job, meta = prefix .. id, prefix .. 'meta'
+  local written = { now, 0 }
 
-  local function schedule()
-    redis.call('ZADD', delayed, move * 4096, id)
-    local earliest = redis.call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
-    redis.call('ZADD', marker, math.floor(earliest / 4096), '1')
+  local function place()
+    if not joins then return schedule(id, move) end
+    local group = openGroup(joins)
+    joinLine(group, id, tonumber(move), tonumber(spacing), tonumber(afterHold), woken == '1')
+    written[2] = group.heldUntil
   end
 
   -- Taking one job out of a list means searching it. So killed jobs stay in the wait list until a
@@ -44,8 +50,8 @@ export const SWAP = `
   local found = redis.call('HGET', job, 'data')
   if not found and stamp == '' then
     redis.call('HSET', job, 'name', 'poll', 'data', data, 'opts', '{}', 'timestamp', now)
-    schedule()
-    return now
+    place()
+    return written
   end
   if not found or stamp == '' then return found end
   if not found:find('"stamp":"' .. stamp .. '"', 1, true) then return found end
@@ -53,14 +59,17 @@ export const SWAP = `
   -- A full Redis lets a script write if its first write frees memory.
   redis.call('HDEL', job, 'data')
   redis.call('HSET', job, 'data', data)
-  if move == 'stay' then return now end
-  if from ~= '' and math.floor((redis.call('ZSCORE', delayed, id) or 0) / 4096) ~= tonumber(from) then
-    return now
-  end
+  if move == 'stay' then return written end
+
+  local left = leaves ~= '' and openGroup(leaves)
+  local wasInLine = left and redis.call('ZREM', left.line, id) == 1
+  if from ~= '' and not wasInLine and scheduledAt(id) ~= tonumber(from) then return written end
   local wasDelayed = redis.call('ZREM', delayed, id) == 1
   if move == 'delete' then
     if wasDelayed then redis.call('DEL', job) else sweep() end
   elseif wasDelayed then
-    schedule()
+    place()
   end
-  return now`;
+  if wasInLine then summonFirst(left) end
+  return written`,
+);

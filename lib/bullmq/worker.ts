@@ -1,9 +1,8 @@
 import type { Job, Worker, WorkerOptions } from 'bullmq';
-import type { Backoff } from '../types.js';
 import { workerBackend } from './backend.js';
-import { checkVersion, type Entry } from './entry.js';
+import { checkVersion, type Entry, type Stored } from './entry.js';
 import bullmq from './peer.cjs';
-import { Run, type Change, type FleetContext } from './run.js';
+import { Run, type FleetCallback, type FleetContext } from './run.js';
 
 /** Tells BullMQ that the job has been dealt with. Any other error would fail it for good. */
 const DELAYED = new bullmq.DelayedError();
@@ -11,43 +10,73 @@ const DELAYED = new bullmq.DelayedError();
 export interface FleetWorker {
   /** Starts no more calls, and resolves when the running ones have ended. */
   drain(): Promise<void>;
-  /** Politely, it first stores their results. Otherwise those calls are taken over and repeated. */
+  /** Aborts the running calls, and gives their pollers to other workers. */
+  handBack(): void;
+  /** Resolves when it has put back the jobs that it has. */
+  settle(): Promise<unknown>;
+  /** Unless politely, calls whose results are not stored yet are taken over and repeated. */
   close(politely: boolean): Promise<void>;
 }
 
 export function startWorker(
   name: string,
   fleet: FleetContext,
-  callback: (backoff: Backoff, data: never) => unknown,
+  callback: FleetCallback,
   options: WorkerOptions,
   onError: (error: unknown) => void,
 ): FleetWorker {
-  const { clock } = fleet.store;
-  const running = new Set<Promise<Change>>();
+  const { clock, groups, store } = fleet;
+  const polls = new Set<Promise<void>>();
+  const running = new Map<Run, Promise<void>>();
   let stopping = false;
+
+  /** Makes the poller's call, if it is due and its group allows it. */
+  async function call(entry: Entry): Promise<Run | undefined> {
+    if (stopping || entry.killed || entry.due > clock.now()) return undefined;
+    const turn = entry.group ? await groups.takeTurn(entry.group, entry) : undefined;
+    if (entry.group && (!turn || stopping)) return undefined;
+    const run = new Run(fleet, entry);
+    const ended = run.start(callback);
+    running.set(run, ended);
+    await ended;
+    running.delete(run);
+    turn?.end();
+    return run;
+  }
+
+  /** Puts a job aside for as long as a lock lasts. It fails unless the lock is still ours. */
+  async function park(job: Job, token: string | undefined): Promise<number> {
+    const until = clock.now() + worker.opts.lockDuration!;
+    await job.moveToDelayed(until - clock.offsetMs, token);
+    return until;
+  }
 
   async function poll(job: Job, token: string | undefined): Promise<void> {
     const entry = checkVersion(job.data as Entry);
-    let change: Change = (same) => same;
-    if (!stopping && !entry.killed && entry.due <= clock.now()) {
-      // A copy, which the callback is free to change.
-      const { data } = JSON.parse(JSON.stringify({ data: entry.data })) as { data: never };
-      const call = new Run(fleet, entry).start((backoff) => callback(backoff, data));
-      running.add(call);
-      change = await call;
-      running.delete(call);
+    const run = await call(entry);
+    let stored: Stored | undefined;
+    try {
+      // The update sets the real time, with all that was asked until that moment. After a crash
+      // between the two steps, the call is simply made again.
+      const parked = { entry, until: await park(job, token) };
+      stored = await store.update(
+        entry.id,
+        (found, now) => run?.result(found, now) ?? found,
+        parked,
+      );
+    } finally {
+      run?.report(stored);
     }
-    // Parking proves that the lock is still ours. The update then sets the real time, with all that
-    // was asked until that moment. After a crash between the two, the call is simply made again.
-    const until = clock.now() + worker.opts.lockDuration!;
-    await job.moveToDelayed(until - clock.offsetMs, token);
-    await fleet.store.update(entry.id, change, { entry, until });
   }
 
   const worker: Worker = new bullmq.Worker(
     name,
     async (job, token) => {
-      await poll(job, token).catch(onError);
+      // After an error the job's lock runs out, and it is taken over.
+      const polled = poll(job, token).catch(onError);
+      polls.add(polled);
+      await polled;
+      polls.delete(polled);
       throw DELAYED;
     },
     // BullMQ counts a job's stalls and starts over its whole life, and fails it past these limits.
@@ -60,8 +89,10 @@ export function startWorker(
     async drain() {
       stopping = true;
       await worker.pause(true);
-      await Promise.all(running);
+      await Promise.all(running.values());
     },
+    handBack: () => running.forEach((_, run) => run.handBack()),
+    settle: () => Promise.all(polls),
     close: (politely) => worker.close(!politely),
   };
 }

@@ -1,5 +1,5 @@
-// A worker process, which tells its parent of each call.
-// A poller's data says how long calls take, or is 'kill' for one that kills itself.
+// A worker process, which tells its parent of each call. Each call saves a count of the calls.
+// A poller's data says how long calls take, or is a URL to fetch, or 'kill' for one that kills itself.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createFleet } from 'xb/bullmq';
 
@@ -7,14 +7,16 @@ const { name, options, worker, skewMs = 0 } = JSON.parse(process.argv[2]);
 const trueNow = Date.now;
 Date.now = () => trueNow() + skewMs;
 const fleet = createFleet(name, { ...options, onError() {} });
-const tell = (event, { id, attempt }) => process.send({ event, id, attempt, at: trueNow() });
 
 fleet.work(
-  async (backoff, ms = 0) => {
-    tell('start', backoff);
-    if (ms === 'kill') return backoff.kill();
-    await sleep(ms);
-    tell('end', backoff);
+  async ({ id, attempt, saved = 0, save, kill, holdGroupMs }, data = 0) => {
+    const tell = (event) => process.send({ event, id, attempt, saved, data, at: trueNow() });
+    tell('start');
+    save(saved + 1);
+    if (data === 'kill') return kill();
+    if (typeof data === 'number') await sleep(data);
+    else holdGroupMs(await (await fetch(data)).json());
+    tell('end');
   },
   { worker },
 );

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { Cluster } from 'ioredis';
 import { eventually } from '../support/server.js';
 import { startCluster } from './support/daemon.js';
-import { useFleets } from './support/fleets.js';
+import { listAll, useFleets } from './support/fleets.js';
 
 describe("A fleet's connection and worker options", () => {
   const t = useFleets();
@@ -13,6 +13,9 @@ describe("A fleet's connection and worker options", () => {
     fleet.work(() => calls++, options);
     expect(await fleet.do('a')).to.equal(true);
     await eventually(() => calls >= 3);
+    expect(await fleet.update('a', { group: 'host' })).to.equal(true);
+    await eventually(() => calls >= 6);
+    expect((await listAll(fleet)).map(({ id, group }) => [id, group])).to.eql([['a', 'host']]);
     for (const command of [fleet.reset, fleet.wake, fleet.kill])
       expect(await command('a')).to.equal(true);
     await fleet.close();
@@ -34,7 +37,7 @@ describe("A fleet's connection and worker options", () => {
       expect(() => t.fleet().work(() => {}, { worker: { connection } })).to.throw('"{test}"');
       // Each of these lives on another node.
       for (const name of ['{a}', '{b}', 'my-{c}'])
-        await expectPolling(t.fleet({ connection, min: 5, max: 5 }, name));
+        await expectPolling(t.fleet({ connection, min: 5, max: 5, groups: { rate: 50 } }, name));
     } finally {
       connection.disconnect();
       await cluster.stop();
@@ -57,7 +60,7 @@ describe("A fleet's connection and worker options", () => {
     expectRefused(standIn({ connect() {}, duplicate() {}, send() {} }), 'createBunRedisClient');
     expectRefused(standIn({ close() {}, customCommand() {} }), 'createValkeyGlideClient');
     for (const other of [Promise.resolve(), [t.connection], new Map()])
-      expectRefused(standIn(other), 'not a promise or a list');
+      expectRefused(standIn(other), 'must be an object');
   });
 
   it('take a URL object among the options, and a scheme in capitals', async () => {
@@ -87,7 +90,7 @@ describe("A fleet's connection and worker options", () => {
     const fleet = t.fleet({ connection: new Settings(), min: 5, max: 5 });
     expect(() => fleet.work(() => {}, { worker: new Settings() })).to.throw('worker.autorun');
     for (const worker of [Promise.resolve({}), new Map()])
-      expect(() => fleet.work(() => {}, { worker })).to.throw('not a promise or a list');
+      expect(() => fleet.work(() => {}, { worker })).to.throw('must be an object');
     await expectPolling(fleet);
     expect(await t.client.info('keyspace')).to.include('db3:');
   });

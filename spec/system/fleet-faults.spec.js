@@ -58,25 +58,33 @@ describe('A fleet of processes', () => {
   });
 
   it(`loses and doubles no poller through ${CRASHES} crashes`, async () => {
-    const timing = { min: 5, max: 20 };
+    const timing = { min: 5, max: 20, groups: { rate: 50 } };
     const fleet = t.fleet(timing);
-    await Promise.all(IDS.map((id) => fleet.do(id, 30)));
+    const groups = [undefined, 'one', 'two'];
+    await Promise.all(IDS.map((id, index) => fleet.do(id, 30, { group: groups[index % 3] })));
+    const updates = {};
     await t.spawn(timing);
     const diedAt = new Map();
     for (let crash = 0; crash < CRASHES; crash++) {
       const child = await t.spawn(timing);
       await eventually(() => t.events.some(({ pid }) => pid === child.pid));
+      const id = IDS[crash % IDS.length];
+      updates[id] = { data: 31 + crash / 100, group: groups[(crash + 1) % 3] ?? null };
+      await fleet.update(id, { ...updates[id], max: 10 + (crash % 20) });
       await sleep((crash * 7) % 50);
       diedAt.set(child.pid, Date.now());
       await t.stop(child, 'SIGKILL');
     }
     await expectWhole(diedAt);
     for (const id of IDS) {
-      const attempts = t
-        .starts(id)
-        .sort((a, b) => a.at - b.at)
-        .map(({ attempt }) => attempt);
+      const starts = t.starts(id).sort((a, b) => a.at - b.at);
+      const attempts = starts.map(({ attempt }) => attempt);
       expect(attempts).to.eql(attempts.toSorted((a, b) => a - b));
+      // Each call saves a count, so one that was lost or stored twice would show.
+      expect(starts.map(({ saved }) => saved + 1)).to.eql(attempts);
+      if (!updates[id]) continue;
+      const { group = null } = await fleet.inspect(id);
+      expect({ data: starts.at(-1).data, group }).to.eql(updates[id]);
     }
   }).timeout(60_000 + CRASHES * 5000);
 

@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { eventually } from '../support/server.js';
-import { makeGate, useFleets } from './support/fleets.js';
+import { idsOf, makeGate, useFleets } from './support/fleets.js';
 
 const HOUR = 3_600_000;
-const idsOf = (count) => Array.from({ length: count }, (_, index) => `${index}`);
-const sum = (counts) => Object.values(counts).reduce((total, count) => total + count);
 
 describe('A fleet under load', () => {
   const t = useFleets();
@@ -47,7 +45,7 @@ describe('A fleet under load', () => {
         expect(await Promise.all(order(ids).map(fleet.kill))).to.not.include(false);
         const counts = await t.commandCounts();
         expect(counts).to.not.have.any.keys('lrem', 'lpos', 'lrange');
-        expect(sum(counts) / ids.length).to.be.below(20);
+        expect((await t.commandCount()) / ids.length).to.be.below(20);
         expect(await t.jobKeys()).to.have.length(5);
       } finally {
         proceed();

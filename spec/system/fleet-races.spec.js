@@ -3,22 +3,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import sinon from 'sinon';
 import { eventually } from '../support/server.js';
-import { makeGate, QUICK_TAKEOVER, useFleets } from './support/fleets.js';
+import { makeGate, QUICK_TAKEOVER, rested, useFleets } from './support/fleets.js';
 
 // The build of BullMQ that xb loads.
 const { Job } = createRequire(import.meta.url)('bullmq');
 
 const HOUR = 3_600_000;
 /** Calls come at once and 30 ms later. The wait after the second is an hour, unless it is cut. */
-const TIMING = { start: 'now', min: 30, max: HOUR, factor: 1e6, jitter: 0 };
+const TIMING = { start: 'now', min: 30, max: HOUR, factor: 1e6, jitter: 0, groups: { rate: 100 } };
 
 describe('A fleet, in forced races', () => {
   const t = useFleets();
 
   /** Brings a worker to a halt at a point of a poller's second call. With `crash`, it gets no further. */
-  async function haltAt(point, crash) {
+  async function haltAt(point, crash, group) {
     const gate = makeGate();
-    const calls = [];
+    const [calls, saves] = [[], []];
     let halted = false;
     async function reach(here) {
       if (here !== point || calls.length !== 2 || halted) return;
@@ -34,18 +34,19 @@ describe('A fleet, in forced races', () => {
     });
     const worker = t.fleet(TIMING);
     worker.work(
-      async ({ attempt }, data) => {
-        calls.push(`${data} ${attempt}`);
+      async ({ attempt, saved, save }, data) => {
+        saves.push(saved);
+        save(calls.push(`${data} ${attempt}`));
         await reach('during the call');
       },
       { worker: crash && QUICK_TAKEOVER },
     );
     const other = t.fleet(TIMING);
-    await other.do('a', 'old');
+    await other.do('a', 'old', { group });
     if (point === 'during the wait')
       await eventually(async () => (await other.inspect('a')).dueInMs > 30);
     else await gate.reached;
-    return { other, calls, proceed: gate.open };
+    return { other, calls, saves, proceed: gate.open };
   }
 
   const POINTS = [
@@ -66,9 +67,14 @@ describe('A fleet, in forced races', () => {
     [{ wake: true, kill: true }, []],
     [{ do: false, reset: true }, ['old 1']],
     [{ kill: true, do: true }, ['new 1', 'new 2']],
+    [{ update: true, reset: true }, ['new 1']],
+    [{ update: true, kill: true }, []],
+    [{ kill: true, update: false }, []],
   ];
+  const ARGUMENTS = { do: 'new', update: { data: 'new', group: 'other', max: 2 * HOUR } };
+  const CASES = [undefined, 'host'].flatMap((group) => POINTS.map((point) => [group, ...point]));
 
-  for (const [point, crash] of POINTS) {
+  for (const [group, point, crash] of CASES) {
     for (const [script, expected] of SCRIPTS) {
       // With nothing to halt, a woken call would race the next command.
       if (
@@ -77,11 +83,11 @@ describe('A fleet, in forced races', () => {
         Object.keys(script)[1]
       )
         continue;
-      it(`serves ${Object.keys(script).join(', ')} ${point} ${crash ?? ''}`, async () => {
-        const { other, calls, proceed } = await haltAt(point, crash);
+      it(`serves ${Object.keys(script).join(', ')} ${point} ${crash ?? ''} ${group ? 'in a group' : ''}`, async () => {
+        const { other, calls, saves, proceed } = await haltAt(point, crash, group);
         try {
           for (const [command, answer] of Object.entries(script)) {
-            expect(await other[command]('a', 'new'), command).to.equal(answer);
+            expect(await other[command]('a', ARGUMENTS[command]), command).to.equal(answer);
           }
         } finally {
           proceed();
@@ -95,10 +101,25 @@ describe('A fleet, in forced races', () => {
         );
         await sleep(60);
         expect(calls.slice(2)).to.eql(expected);
+        // The third call finds what the second saved, unless that was lost or it is a new poller's.
+        const found = script.kill ? undefined : crash ? 1 : 2;
+        expect(saves.slice(2)).to.eql([found, 3].slice(0, expected.length));
         expect(await t.jobKeys()).to.have.length(expected.length ? 1 : 0);
         expect(t.errors.map(({ message }) => message)).to.eql(crash ? ['crashed'] : []);
       });
     }
+  }
+
+  for (const [group, point] of CASES.filter((each) => !each[2])) {
+    it(`keeps an update ${point}, and repeats no call for it ${group ? 'in a group' : ''}`, async () => {
+      const { other, calls, proceed } = await haltAt(point, undefined, group);
+      await other.update('a', { data: 'new', group: 'other', max: HOUR / 2 });
+      await sleep(150);
+      proceed();
+      const snapshot = await rested(other, 'a', 2);
+      expect(snapshot).to.include({ data: 'new', group: 'other', delayMs: HOUR / 2 });
+      expect(calls).to.have.length(2);
+    });
   }
 
   it('does not let a late result repeat the call of the poller that replaced its own', async () => {
@@ -143,7 +164,7 @@ describe('A fleet, in forced races', () => {
   });
 
   it('keeps one poller, and one call at a time, through a storm of commands', async () => {
-    const fleets = [1, 2, 3].map(() => t.fleet({ min: 1, max: 1, start: 'now' }));
+    const fleets = [1, 2, 3].map(() => t.fleet({ ...TIMING, min: 1, max: 1 }));
     const counts = { running: 0, most: 0 };
     for (const { work } of fleets) {
       work(async () => {
@@ -154,8 +175,10 @@ describe('A fleet, in forced races', () => {
     }
     await Promise.all(
       fleets.map(async (fleet, index) => {
-        for (let i = 0; i < 300; i++)
+        for (let i = 0; i < 300; i++) {
           await fleet[['do', 'wake', 'kill', 'do', 'reset'][(i + index) % 5]]('a');
+          await fleet.update('a', { group: [null, 'g', 'h'][i % 3] });
+        }
         await fleet.do('a');
       }),
     );

@@ -5,17 +5,12 @@ import { createFleet } from '../../lib/bullmq/index.js';
 import { hang } from '../support/clocks.js';
 import { runExample } from '../support/process.js';
 import { eventually } from '../support/server.js';
-import { makeGate, useFleets } from './support/fleets.js';
+import { makeGate, rested, useFleets } from './support/fleets.js';
 
 const HOUR = 3_600_000;
 
 describe('A fleet', () => {
   const t = useFleets();
-  const rested = (fleet, id, calls) =>
-    eventually(async () => {
-      const snapshot = await fleet.inspect(id);
-      return snapshot.state === 'waiting' && snapshot.calls === calls && snapshot;
-    });
 
   it('doubles and resets its delays as one process does, and is never early', async () => {
     const fleet = t.fleet({ min: 20, max: 160, jitter: 0, start: 'wait' });

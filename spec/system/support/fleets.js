@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { Redis } from 'ioredis';
 import sinon from 'sinon';
 import { createFleet } from '../../../lib/bullmq/index.js';
+import { eventually } from '../../support/server.js';
 import { startRedis } from './daemon.js';
 
 /** Takeover in under a second, not a minute. */
@@ -44,6 +45,7 @@ export function useFleets() {
       const lines = (await t.client.info('commandstats')).matchAll(/cmdstat_(.+?):calls=(\d+)/g);
       return Object.fromEntries([...lines].map(([, command, calls]) => [command, Number(calls)]));
     },
+    commandCount: async () => Object.values(await t.commandCounts()).reduce((sum, n) => sum + n),
     jobKeys: async () =>
       (await t.client.keys('bull:test:xb-*')).filter((key) => !key.endsWith(':lock')),
   };
@@ -62,6 +64,22 @@ export function useFleets() {
   });
   return t;
 }
+
+/** Resolves with a poller's snapshot once it is waiting after that many calls. */
+export function rested(fleet, id, calls) {
+  return eventually(async () => {
+    const snapshot = await fleet.inspect(id);
+    return snapshot.state === 'waiting' && snapshot.calls === calls && snapshot;
+  });
+}
+
+export async function listAll(fleet) {
+  const all = [];
+  for await (const snapshot of fleet.list()) all.push(snapshot);
+  return all;
+}
+
+export const idsOf = (count) => Array.from({ length: count }, (_, index) => `${index}`);
 
 /** A point at which something waits until the spec lets it pass. */
 export function makeGate() {

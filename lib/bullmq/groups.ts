@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isWoken, type Entry } from './entry.js';
+import { ARRIVAL_MS, END_TURN, HOLD, TAKE_TURN } from './group-scripts.js';
+import { groupKeyOf, jobIdOf } from './keys.js';
+import type { FleetRedis } from './redis.js';
+
+/** A poller waits this long for its turn on the worker, which is quicker than going back in line. */
+const SHORT_WAIT_MS = 10;
+/** A turn that took this much longer than usual to reach the worker may have been overtaken. */
+const STALE_MS = 50;
+/** How often a worker asks for one turn before it puts the poller back in line. */
+const MOST_REQUESTS = 3;
+
+/** The permission to start one call. */
+export interface Turn {
+  /** Says that the call has ended. */
+  end(): void;
+}
+
+/** A fleet's groups, as one process sees them. `group-scripts.ts` has the design. */
+export class Groups {
+  readonly #redis: FleetRedis;
+  /** Requests for a turn that are on their way. A hold from this process voids its group's. */
+  readonly #requests = new Set<{ group: string; isVoid: boolean }>();
+  readonly #alarms = new Set<NodeJS.Timeout>();
+  #roundTripMs = 0;
+
+  constructor(
+    redis: FleetRedis,
+    /** It throws if the user's function does, or gives a bad limit. */
+    readonly rateOf: (group: string) => number,
+  ) {
+    this.#redis = redis;
+  }
+
+  /** For placing a job, where 0 does no harm. A bad rate is reported when a turn is asked for. */
+  spacingOf(group: string): number {
+    try {
+      return spacingMs(this.rateOf(group));
+    } catch {
+      return 0;
+    }
+  }
+
+  /** Resolves with a turn, which must be used at once, or with nothing if the poller has to wait. */
+  async takeTurn(group: string, entry: Entry): Promise<Turn | undefined> {
+    const rate = this.rateOf(group);
+    const [key, turn] = [groupKeyOf(group), randomUUID()];
+    // At most this many calls count at a time, each for as many spacings.
+    const [most, spacing] = [Math.min(Math.ceil(rate), 2 ** 31), spacingMs(rate)];
+    const args = [key, jobIdOf(entry.id), turn, Number(isWoken(entry)), spacing, most];
+
+    for (let requests = 0; requests < MOST_REQUESTS; requests++) {
+      const [request, sentAt] = [{ group, isVoid: false }, performance.now()];
+      this.#requests.add(request);
+      const [now, granted, opensAt] = await this.#redis
+        .run<[number, number, number]>(TAKE_TURN, ...args)
+        .finally(() => this.#requests.delete(request));
+      const isStale = this.#isSlow(performance.now() - sentAt);
+
+      if (!granted) {
+        if (opensAt - now > SHORT_WAIT_MS) break;
+        await sleep(opensAt - now);
+      } else if (!isStale && !request.isVoid) {
+        if (opensAt) this.#rouseIn(opensAt - now);
+        return { end: () => this.#endTurn(key, turn, most * spacing, sentAt) };
+      }
+    }
+    return undefined;
+  }
+
+  async hold(group: string, ms: number): Promise<void> {
+    for (const request of this.#requests) request.isVoid ||= request.group === group;
+    await this.#redis.run(HOLD, groupKeyOf(group), Math.ceil(Math.min(ms, 2 ** 52)));
+  }
+
+  async heldUntil(group: string): Promise<number> {
+    return Number(await this.#redis.readField(groupKeyOf(group), 'heldUntil'));
+  }
+
+  close(): void {
+    this.#alarms.forEach(clearTimeout);
+  }
+
+  /** It goes by the round trip before, so that a distant Redis does not make every turn stale. */
+  #isSlow(roundTripMs: number): boolean {
+    const isSlow = roundTripMs > this.#roundTripMs + STALE_MS;
+    this.#roundTripMs = roundTripMs;
+    return isSlow;
+  }
+
+  /** Without this the call counts for a little longer, so a failure does not matter. */
+  #endTurn(key: string, turn: string, windowMs: number, takenAt: number): void {
+    if (!windowMs || performance.now() - takenAt >= ARRIVAL_MS) return;
+    this.#redis.run(END_TURN, key, turn, Math.ceil(windowMs)).catch(() => {});
+  }
+
+  /** An idle Redis ends a worker's wait up to 100 ms late, which would lower all but low rates. */
+  #rouseIn(ms: number): void {
+    if (ms > 2000) return;
+    const alarm = setTimeout(() => {
+      this.#alarms.delete(alarm);
+      void this.#redis.rouseWorker();
+    }, ms + 1);
+    this.#alarms.add(alarm.unref());
+  }
+}
+
+/** The bound, which is decades, keeps the times that scripts work out finite. */
+function spacingMs(rate: number): number {
+  return Math.min(1000 / rate, 2 ** 40);
+}
