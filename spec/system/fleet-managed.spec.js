@@ -151,10 +151,10 @@ describe("A fleet's poller", () => {
   });
 
   it('is reported once its wait is stored, and can wake itself', async () => {
-    const [reports, stored, error] = [[], [], new Error('no')];
+    const [reports, error] = [[], new Error('no')];
     const fleet = t.fleet({
       ...ONCE,
-      onCall: (report) => (reports.push(report), stored.push(fleet.inspect('a'))),
+      onCall: async (report) => reports.push({ ...report, stored: await fleet.inspect('a') }),
     });
     let last;
     const steps = [
@@ -166,7 +166,7 @@ describe("A fleet's poller", () => {
     await sleep(50);
     fleet.work((backoff) => steps.shift()(backoff));
     await eventually(() => reports.length === 2);
-    expect((await Promise.all(stored))[1]).to.include({ state: 'waiting', calls: 2, failures: 1 });
+    expect(reports[1].stored).to.include({ state: 'waiting', calls: 2, failures: 1 });
     last.wake();
     await eventually(() => reports.length === 3);
     expect(reports[0]).to.include({ id: 'a', group: 'g', attempt: 1, value: 'more', waitMs: 0 });
