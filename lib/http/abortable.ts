@@ -5,23 +5,26 @@ import { CallbackTimer, clock } from '../timers/timer.js';
 type Follow = (signal: AbortSignal | null | undefined) => void;
 
 /**
- * Runs `work` with a signal that is aborted after `timeoutMs`, or with any signal that it follows,
- * and then rejects at once. `AbortSignal.any` would leak on a long-lived signal, and React Native
- * has neither that nor `AbortSignal.timeout`.
+ * Runs `work`, and rejects as soon as `controller` is aborted, which it is after `timeoutMs` or with
+ * any signal that the work follows. `AbortSignal.any` would leak on a long-lived signal, and React
+ * Native has neither that nor `AbortSignal.timeout`.
  */
 export function abortable<T>(
-  work: (signal: AbortSignal, follow: Follow) => Promise<T>,
+  work: (follow: Follow) => Promise<T>,
+  controller: AbortController,
   timeoutMs: number,
   timeoutError: () => Error,
 ): Promise<T> {
   return new Promise((resolve, reject) => {
-    const controller = new AbortController();
+    const own = controller.signal;
     const followed: AbortSignal[] = [];
     const timer = new CallbackTimer(() => abort(timeoutError()));
     const watcher = { abort };
+    const onAbort = (): void => abort(reasonOf(own));
 
     function release(): void {
       timer.clear();
+      own.removeEventListener('abort', onAbort);
       for (const signal of followed) unwatch(signal, watcher);
     }
 
@@ -32,7 +35,7 @@ export function abortable<T>(
     }
 
     const follow: Follow = (signal) => {
-      if (!signal || controller.signal.aborted) return;
+      if (!signal || own.aborted) return;
       if (signal.aborted) return abort(reasonOf(signal));
       followed.push(signal);
       watch(signal, watcher);
@@ -40,6 +43,10 @@ export function abortable<T>(
 
     const now = clock();
     if (timeoutMs < Infinity) timer.set(now + timeoutMs, now, false);
-    work(controller.signal, follow).finally(release).then(resolve, reject);
+    own.addEventListener('abort', onAbort);
+    work(follow).then(
+      (result) => (release(), resolve(result)),
+      (error) => (release(), reject(error)),
+    );
   });
 }

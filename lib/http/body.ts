@@ -1,65 +1,100 @@
-export type Bytes = Uint8Array<ArrayBuffer>;
+/** Reading a body within a limit, and making responses from which it can be read again. */
+import { CallbackTimer, clock } from '../timers/timer.js';
+
+const EXCERPT_BYTES = 64 * 1024;
+/** How long the body of a failed response may take to come. */
+const EXCERPT_MS = 2000;
+
+type Reader = ReadableStreamDefaultReader<Uint8Array>;
+
+/** What was read of a body. */
+export interface Body {
+  chunks: Uint8Array[];
+  size: number;
+  /** The same bytes, where `fetch` gave no stream. */
+  blob?: Blob;
+}
+
+/** Reads to the end, or until the size is past `maxBytes`. */
+export async function readBody(response: Response, maxBytes: number): Promise<Body> {
+  const body: Body = { chunks: [], size: 0 };
+  const stream = response.body;
+  if (stream === null) return body;
+  if (stream?.getReader) return readInto(body, stream.getReader(), maxBytes);
+  // React Native has no streams, and its Response decodes text rightly only from a Blob.
+  const blob = await response.blob();
+  const bytes = new Uint8Array(await new Response(blob).arrayBuffer());
+  return { chunks: [bytes], size: bytes.length, blob };
+}
+
+/** A response like the one that was read, with its body unread. */
+export function replay(response: Response, body: Body, maxBytes = Infinity): Response {
+  const content = body.blob ?? join(body, maxBytes);
+  return withBody(response, () => content);
+}
 
 /**
- * The whole body, which is `known` itself if it has the same bytes. `undefined` as soon as it
- * proves to be past `maxBytes` once decoded.
+ * A response for an error to carry, with the start of the body. Unless that was `read` already, it
+ * is read in the background, so that a body that stalls cannot delay the error.
  */
-export async function readBody(
-  { body, headers }: Response,
-  maxBytes: number,
-  known: Bytes | undefined,
-): Promise<Bytes | undefined> {
-  const reader = body?.getReader();
-  const chunks: Uint8Array[] = [];
-  const declared = headers.has('content-encoding') ? 0 : Number(headers.get('content-length'));
-  let size = 0;
-  let same = !!known;
-  while (!(declared > maxBytes || size > maxBytes)) {
-    const chunk = (await reader?.read())?.value;
-    if (!chunk) return same && size === known!.length ? known : join(chunks, size);
-    same &&= holds(known!, size, chunk);
-    chunks.push(chunk);
-    size += chunk.length;
+export function excerpt(response: Response, read?: Body): Response {
+  if (read) return replay(response, read, EXCERPT_BYTES);
+  if (!response.body?.getReader) return response;
+  const bytes = readExcerpt(response.body.getReader());
+  const start = async (stream: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    stream.enqueue((await bytes).slice());
+    stream.close();
+  };
+  return withBody(response, () => new ReadableStream({ start }));
+}
+
+async function readExcerpt(reader: Reader): Promise<Uint8Array> {
+  const body: Body = { chunks: [], size: 0 };
+  const [timer, now] = [new CallbackTimer(() => cancel(reader)), clock()];
+  timer.set(now + EXCERPT_MS, now, false);
+  // If the connection fails, the part that came is the excerpt.
+  await readInto(body, reader, EXCERPT_BYTES).catch(() => {});
+  timer.clear();
+  return join(body, EXCERPT_BYTES);
+}
+
+async function readInto(body: Body, reader: Reader, maxBytes: number): Promise<Body> {
+  while (body.size <= maxBytes) {
+    const { done, value } = await reader.read();
+    if (done) return body;
+    body.chunks.push(value);
+    body.size += value.length;
   }
-  discard(reader);
-  return undefined;
+  cancel(reader);
+  return body;
 }
 
 /** An unread body would hold its socket. */
-export function discard(stream: { cancel(): Promise<void> } | null | undefined): void {
+function cancel(reader: Reader): void {
   // It fails only if the connection is gone already.
-  stream?.cancel().catch(() => {});
+  reader.cancel().catch(() => {});
 }
 
-function join(chunks: Uint8Array[], size: number): Bytes {
-  const bytes = new Uint8Array(size);
+function join({ chunks, size }: Body, maxBytes: number): Uint8Array<ArrayBuffer> {
+  const bytes = new Uint8Array(Math.min(size, maxBytes));
   let offset = 0;
   for (const chunk of chunks) {
-    bytes.set(chunk, offset);
-    offset += chunk.length;
+    const part = chunk.subarray(0, bytes.length - offset);
+    bytes.set(part, offset);
+    offset += part.length;
   }
   return bytes;
 }
 
-/** Bytes are compared, not hashed: pages served over plain HTTP have no `crypto.subtle`. */
-function holds(bytes: Bytes, offset: number, chunk: Uint8Array): boolean {
-  const { length } = chunk;
-  if (offset + length > bytes.length) return false;
-  const a = new DataView(bytes.buffer, offset);
-  const b = new DataView(chunk.buffer, chunk.byteOffset);
-  let i = 0;
-  while (i + 4 <= length && a.getInt32(i, true) === b.getInt32(i, true)) i += 4;
-  while (i < length && a.getUint8(i) === b.getUint8(i)) i++;
-  return i === length;
-}
-
-/** A response like the one that was read, with its body unread. */
-export function replay(response: Response, bytes: Bytes): Response {
+function withBody(response: Response, content: () => BodyInit): Response {
   const { status, headers } = response;
-  const copy = new Response(status === 204 || status === 205 ? null : bytes, { status, headers });
-  for (const name of ['url', 'redirected', 'type', 'statusText'] as const) {
+  // The constructor refuses a body with some statuses, and any status that is not standard.
+  const copy = new Response([204, 205, 304].includes(status) ? null : content(), {
+    status: status >= 200 && status < 600 ? status : 500,
+    headers,
+  });
+  for (const name of ['url', 'redirected', 'type', 'status', 'statusText'] as const) {
     Object.defineProperty(copy, name, { value: response[name] });
   }
-  copy.clone = () => replay(response, bytes);
-  return copy;
+  return Object.defineProperty(copy, 'clone', { value: () => withBody(response, content) });
 }

@@ -1,6 +1,6 @@
 /**
- * Errors get logged, and a secret can be in any part of a URL but its origin. So none carries a
- * path, a query, credentials or a header.
+ * Errors get logged, and a secret can be in any part of a URL but its origin. So none shows a path,
+ * a query, credentials or a header.
  */
 
 /** An answer that is not the content: a failing or unasked-for status, or a body past `maxBytes`. */
@@ -8,15 +8,23 @@ export class HttpError extends Error {
   override name = 'HttpError';
   /** The response's status. */
   readonly status: number;
+  readonly #response: Response;
 
-  constructor(message: string, status: number) {
+  constructor(message: string, response: Response) {
     super(message);
-    this.status = status;
+    this.status = response.status;
+    this.#response = response;
+  }
+
+  /** The response, with the first 64 KiB of its body. Logging or serialising the error leaves it out. */
+  get response(): Response {
+    return this.#response;
   }
 }
 
-export function describe(url: URL, id: string, problem: string): string {
-  return `xb: ${url.origin} (poller ${id}) ${problem}`;
+/** How a message starts: with the origin, and the poller if there is one. */
+export function subjectOf(origin: string, id: string | undefined): string {
+  return id ? `xb: ${origin} (poller ${id})` : `xb: ${origin}`;
 }
 
 /** Takes every word that could be a URL, or part of one, out of a runtime's message. */
@@ -26,18 +34,21 @@ export function withoutUrls(message: string): string {
 
 /**
  * Stands in for an error from `fetch`. Runtimes put whole URLs in their messages, fields and
- * causes, so only the innermost message, without them, and its code are kept.
+ * causes, so only the innermost message, without them, and the innermost code are kept. Errors are
+ * told by their shape, since under Jest they come from another realm.
  */
-export function networkError(url: URL, id: string, error: unknown): TypeError {
-  let root = Object(error) as Error & { code?: unknown };
-  while (root.cause && typeof root.cause === 'object') root = root.cause as Error;
-  const { code } = root;
-  const message = withoutUrls(root.message || String(code));
+export function networkError(subject: string, error: unknown): TypeError {
+  const chain: { message?: unknown; code?: unknown; cause?: unknown }[] = [];
+  for (let link = error; link && typeof link === 'object'; link = chain[0]!.cause) {
+    if (chain.includes(link)) break;
+    chain.unshift(link);
+  }
+  const code = chain.find((link) => link.code)?.code;
+  const message = withoutUrls(String(chain[0]?.message || code || error));
   const cause = Object.assign(new Error(message), { code });
-  return new TypeError(describe(url, id, `could not be fetched: ${message}`), { cause });
+  return new TypeError(`${subject} could not be fetched: ${message}`, { cause });
 }
 
-export function timeoutError(url: URL, id: string, ms: number): Error {
-  const error = new Error(describe(url, id, `timed out after ${ms} ms`));
-  return Object.assign(error, { name: 'TimeoutError' });
+export function timeoutError(subject: string, ms: number): Error {
+  return Object.assign(new Error(`${subject} timed out after ${ms} ms`), { name: 'TimeoutError' });
 }

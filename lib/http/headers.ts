@@ -1,24 +1,31 @@
 import { refuse } from '../options/rules.js';
 
 const LONGEST_HOLD_MS = 24 * 60 * 60 * 1000;
+/** For a 429 that names no time. */
+const UNNAMED_REST_MS = 1000;
 
 type HeaderReader = Pick<Headers, 'get'>;
 /** Reads a header as milliseconds after `sentAt`, the time of its response, or else as NaN. */
 type Parse = (value: string, sentAt: number) => number;
 
-/**
- * The headers that say when to come back. The first that gives a time to come counts. One with a
- * `remaining` header counts only if that says that the quota is used up.
- */
-const REST_HEADERS: [name: string, parse: Parse, remaining?: string][] = [
-  ['retry-after-ms', parseNumber], // Azure
-  ['x-ms-retry-after-ms', parseNumber], // Azure
-  ['retry-after', parseTime],
+/** One with a `remaining` header counts only if that says that the quota is used up. */
+type RestHeader = [name: string, parse: Parse, remaining?: string];
+
+/** The headers that say when a used-up quota is reset. */
+const QUOTA_HEADERS: RestHeader[] = [
   ['ratelimit', parseQuotas], // IETF drafts from 7 on
   ['ratelimit-reset', parseTime, 'ratelimit-remaining'], // GitLab, earlier IETF drafts
   ['x-ratelimit-reset-after', parseTime, 'x-ratelimit-remaining'], // Discord
   ['x-ratelimit-reset', parseTime, 'x-ratelimit-remaining'], // GitHub, Reddit, Mastodon
   ['x-rate-limit-reset', parseTime, 'x-rate-limit-remaining'], // X
+];
+
+/** All headers that say when to come back. The first that gives a time to come counts. */
+const REST_HEADERS: RestHeader[] = [
+  ['retry-after-ms', parseNumber], // Azure
+  ['x-ms-retry-after-ms', parseNumber], // Azure
+  ['retry-after', parseTime],
+  ...QUOTA_HEADERS,
 ];
 
 /**
@@ -30,13 +37,22 @@ export function retryAfterMs(response: { headers: HeaderReader }): number | unde
   if (!headers?.get) refuse('response', response, 'a Response');
   const rest = restMs(headers);
   const interval = parseNumber(headers.get('x-poll-interval')) * 1000;
-  const ms = interval >= (rest ?? 0) ? interval : rest;
+  return asHold(interval >= (rest ?? 0) ? interval : rest);
+}
+
+/** The rest that is asked of the client as a whole, and not only of the poller of one URL. */
+export function groupRestMs({ status, headers }: Response): number | undefined {
+  if (status === 429) return asHold(restMs(headers) ?? UNNAMED_REST_MS);
+  return status === 503 || restMs(headers, QUOTA_HEADERS) ? asHold(restMs(headers)) : undefined;
+}
+
+function asHold(ms: number | undefined): number | undefined {
   return ms && Math.min(Math.round(ms), LONGEST_HOLD_MS);
 }
 
 /** What is left of the rest that a response asks for. */
-export function restMs(headers: HeaderReader): number | undefined {
-  for (const [name, parse, remaining] of REST_HEADERS) {
+export function restMs(headers: HeaderReader, among = REST_HEADERS): number | undefined {
+  for (const [name, parse, remaining] of among) {
     const value = headers.get(name);
     if (!value || (remaining && !isUsedUp(headers.get(remaining)))) continue;
     // Times are measured against the server's own clock, since ours may disagree with it. A

@@ -1,39 +1,16 @@
+/** From the user's `request` option to what `fetch` is given. */
 import { abortSignal, kindOf, refuse } from '../options/rules.js';
 import { withoutUrls } from './errors.js';
 
-export type CheckedRequest = RequestInit & { headers: Headers };
+/** By their names in lower case. */
+export type HeaderValues = Record<string, string>;
+export type CheckedRequest = Omit<RequestInit, 'headers'> & { headers: HeaderValues };
 
-/** Where to poll. `fetch` refuses credentials in a URL, so they travel as Basic authorization. */
-export interface Target {
-  url: URL;
-  authorization: string | undefined;
-}
-
-export function checkUrl(given: unknown): Target {
-  // The value is left out of these errors: it may hold a secret.
-  const refusal = 'xb: url must be an http: or https: URL, and absolute outside a page; got ';
-  if (typeof given !== 'string' && !(given instanceof URL)) {
-    throw new TypeError(refusal + typeof given);
-  }
-  let url: URL;
-  try {
-    // Against a base, a blank string would pass for the page itself.
-    const base = globalThis.document?.baseURI ?? globalThis.location?.href;
-    url = new URL(given, String(given).trim() ? base : undefined);
-  } catch {
-    throw new TypeError(`${refusal}other text`);
-  }
-  if (!/^https?:$/.test(url.protocol)) throw new TypeError(`${refusal}another protocol`);
-  const credentials = `${url.username}:${url.password}`.replace(
-    /%([\da-f]{2})/gi,
-    (_, hex: string) => String.fromCharCode(parseInt(hex, 16)),
-  );
-  url.username = url.password = '';
-  return { url, authorization: credentials === ':' ? undefined : `Basic ${btoa(credentials)}` };
-}
+/** For a `Request` that is never sent. */
+const NOWHERE = 'https://xb.invalid/';
 
 /** Returns a copy with headers of its own. */
-export function checkRequest(target: Target, given: unknown): CheckedRequest {
+export function checkRequest(given: unknown): CheckedRequest {
   // A promise, a Request or a Headers would pass for a RequestInit, and be ignored in part.
   const kind = kindOf(given);
   if (kind !== 'Object') {
@@ -44,29 +21,50 @@ export function checkRequest(target: Target, given: unknown): CheckedRequest {
   const init = given as RequestInit;
   if (init.mode === 'no-cors') refuse('request.mode', init.mode, 'one whose answer can be read');
   if (init.signal) abortSignal(init.signal, 'request.signal');
-  let headers: Headers;
   try {
-    headers = new Headers(init.headers);
+    return { ...init, headers: init.headers ? Object.fromEntries(new Headers(init.headers)) : {} };
   } catch {
     // The platform's message would quote the header.
     throw new TypeError('xb: request.headers must be valid HTTP header names and values');
   }
-  if (target.authorization && !headers.has('authorization')) {
-    headers.set('authorization', target.authorization);
-  }
-  return { ...init, headers };
 }
 
 /** Refuses at the call what `fetch` would refuse at every poll. */
-export function checkFixedRequest(target: Target, given: unknown): void {
-  const init = checkRequest(target, given);
-  if (Symbol.asyncIterator in Object(init.body) || init.body instanceof ReadableStream) {
+export function checkFixedRequest(given: unknown): void {
+  const init = checkRequest(given);
+  if (Symbol.asyncIterator in Object(init.body) || 'getReader' in Object(init.body)) {
     refuse('request.body', init.body, 'reusable, which a stream is not');
   }
   try {
-    new Request(target.url.origin, { ...init, signal: null });
+    new Request(NOWHERE, { ...init, signal: null });
   } catch (cause) {
     const problem = withoutUrls((cause as Error).message);
     throw new TypeError(`xb: request must be a valid RequestInit: ${problem}`);
   }
+}
+
+/**
+ * Whether `fetch` is a browser's, with an HTTP cache and CORS. Only that drops a header that needs a
+ * preflight from a `no-cors` request. Deno's workers and test DOMs have a `location` too.
+ */
+export function isBrowserFetch(): boolean {
+  if (!globalThis.location) return false;
+  const { headers } = new Request(NOWHERE, { mode: 'no-cors', headers: { 'if-none-match': '*' } });
+  return !headers.has('if-none-match');
+}
+
+/**
+ * Makes a request conditional, or without `conditions` a full fetch. No cache may answer either one
+ * without asking the server, unless the user set `cache`.
+ */
+export function withConditions(init: CheckedRequest, conditions?: HeaderValues): RequestInit {
+  // A header of ours would force a preflight. So the browser's cache sets the conditions, and its
+  // 304 reaches us as a 200.
+  if (isBrowserFetch())
+    return { ...init, cache: init.cache ?? (conditions ? 'no-cache' : 'reload') };
+
+  // Elsewhere a header does the work of a cache mode, which workerd may refuse and React Native
+  // turns into a query parameter. Express answers 304 to `max-age=0`, but never to `no-cache`.
+  const control = init.cache ? {} : { 'cache-control': conditions ? 'max-age=0' : 'no-cache' };
+  return { ...init, headers: { ...control, ...init.headers, ...conditions } as HeaderValues };
 }
