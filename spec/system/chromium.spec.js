@@ -163,6 +163,28 @@ describe('In Chromium', () => {
         expect(server.requests[1].at - server.requests[0].at).to.be.above(990);
       });
 
+      it('has fetchChange go by a fingerprint, and give the body of an error', async () => {
+        let stamp = 0;
+        const server = await open(
+          (_, response) =>
+            response.status(++stamp < 4 ? 200 : 500).json({ stamp, late: stamp > 2 }),
+          crossOrigin,
+        );
+        const log = await page.evaluate(async (url) => {
+          const fingerprint = async (response) => (await response.json()).late;
+          const changes = [];
+          let seen = null;
+          while (changes.length < 3) {
+            const found = await Xb.fetchChange(url, { seen, fingerprint });
+            changes.push(found.changed);
+            seen = JSON.parse(JSON.stringify(found.seen));
+          }
+          return [...changes, await Xb.fetchChange(url).catch(({ response }) => response.json())];
+        }, `${server.url}/data`);
+        expect(log).to.eql([true, false, true, { stamp: 4, late: true }]);
+        expect(server.requests.map(({ method }) => method)).not.to.include('OPTIONS');
+      });
+
       it('reports a status, and obeys a Retry-After that it may see', async () => {
         const headers = { 'retry-after': 90, 'access-control-expose-headers': 'retry-after' };
         const server = await open(
