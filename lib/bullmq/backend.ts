@@ -32,12 +32,6 @@ export function workerBackend(clock: RedisClock): BackendFactory<RedisQueueBacke
       return marker && { ...marker, score: toLocal(marker.score) };
     }
 
-    override moveToDelayed(
-      ...[id, time, ...rest]: Parameters<RedisQueueBackend['moveToDelayed']>
-    ): ReturnType<RedisQueueBackend['moveToDelayed']> {
-      return super.moveToDelayed(id, time + clock.offsetMs, ...rest);
-    }
-
     override execCommand(client: IRedisClient, command: string, args: unknown[]): unknown {
       // The only number that this script takes is the time, which tells it what is due.
       const converted =

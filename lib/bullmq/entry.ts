@@ -80,14 +80,13 @@ function rescheduled(entry: Entry, change: (schedule: schedules.Schedule) => voi
   const { delay, attempt, due, heldUntil } = entry;
   const schedule = { delay, attempt, since: 0, due, heldUntil, woken: isWoken(entry) };
   change(schedule);
-  return {
-    ...entry,
-    delay: schedule.delay,
-    attempt: schedule.attempt,
-    due: Math.min(schedule.due, 2 ** 53),
-    heldUntil: schedule.heldUntil,
-    ...(schedule.since && { since: [schedule.since, entry.calls] }),
-  };
+  const changed = { ...entry };
+  changed.delay = schedule.delay;
+  changed.attempt = schedule.attempt;
+  changed.due = Math.min(schedule.due, 2 ** 53);
+  changed.heldUntil = schedule.heldUntil;
+  if (schedule.since) changed.since = [schedule.since, entry.calls];
+  return changed;
 }
 
 function withChanges(entry: Entry, { data, group, unit: _unit, ...timing }: Changes): Entry {

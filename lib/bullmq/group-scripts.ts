@@ -18,7 +18,7 @@
 import { script } from './lua.js';
 
 /** A host counts a request when it arrives. That is taken to be by the end of its call, or this. */
-export const ARRIVAL_MS = 250;
+export const ARRIVAL_MS = 1000;
 
 export const GROUP_FUNCTIONS = `
   -- How long an open gate waits for the first in line.
@@ -62,13 +62,14 @@ export const GROUP_FUNCTIONS = `
   -- Schedules a job for when it could start, plus a margin. Without a rate there are no turns to
   -- wait for, so none is put off. A job that a worker has leaves the line, until it is put back.
   local function summon(group, id, place, margin)
-    local at, time = scheduledAt(id), math.max(tonumber(place), group.opensAt, now) + margin
-    if not at then
+    local score = redis.call('ZSCORE', delayed, id)
+    if not score then
       redis.call('ZREM', group.line, id)
-    elseif time < at or (time > at and margin > 0 and group.nextStart > 0) then
-      schedule(id, time)
+      return false
     end
-    return at
+    local at, time = math.floor(score / 4096), math.max(tonumber(place), group.opensAt, now) + margin
+    if time < at or (time > at and margin > 0 and group.nextStart > 0) then schedule(id, time) end
+    return true
   end
 
   -- The second in line is summoned for a little later, in case the first one's worker dies.

@@ -1,8 +1,9 @@
 /**
  * What all of a fleet's scripts start with.
  *
- * They rely on BullMQ 6's layout in Redis: a job is a hash, a delayed job's score is its time *
- * 4096, jobs that are due queue in the wait list, and a marker with the earliest time wakes workers.
+ * They rely on BullMQ 6's layout in Redis. A job is a hash. While it waits, its score in the delayed
+ * set is its time * 4096, and a marker with the earliest time wakes workers. Once due, it queues in
+ * the wait list. A worker moves it to the active list, and has a lock on it that holds a token.
  */
 import { READ_NOW } from './clock.js';
 
@@ -24,12 +25,6 @@ export function script(name: string, body: string): Script {
     redis.call('ZADD', delayed, time * 4096, id)
     local earliest = redis.call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
     redis.call('ZADD', marker, math.floor(earliest / 4096), '1')
-  end
-
-  -- Gives nothing for a job that is queued, running or gone.
-  local function scheduledAt(id)
-    local score = redis.call('ZSCORE', delayed, id)
-    return score and math.floor(score / 4096)
   end
   ${body}`;
   return { name, lua };

@@ -147,10 +147,10 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
   /** What the ended call does to the entry, which others may have changed meanwhile. */
   result(entry: Entry, now: number): Entry {
     const [before, asked, { settings }] = [this.#entry, this.#asked, this.#fleet];
-    // The poller may have been replaced, or taken over and called again.
-    if (entry.life !== before.life || entry.calls !== before.calls) return entry;
+    // The poller may have been killed and started anew.
+    if (entry.life !== before.life) return entry;
     if (asked.kill || entry.killed) return killed(entry);
-    let steered = { ...entry, ...this.#saving };
+    let steered = this.#saving ? { ...entry, ...this.#saving } : entry;
     if (asked.reset) steered = reset(steered, settings, now);
     if (asked.wake) steered = woken(steered, now);
     if (asked.heldUntil) steered = held(steered, asked.heldUntil, settings);

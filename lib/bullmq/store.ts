@@ -6,24 +6,21 @@ import { groupKeyOf, jobIdOf } from './keys.js';
 import type { FleetRedis } from './redis.js';
 import { SWAP } from './swap.js';
 
-/** Where a job goes. With `from`, it goes only if it stands at that time or in a group's line. */
-interface Move {
-  to: number | 'stay' | 'delete';
-  from?: number | undefined;
-}
-
-/** The entry that a worker fetched, and the time until which it has put the job aside. */
-interface Parked {
+/** A job that a worker has: the entry that it fetched, and the token of its lock. */
+interface Locked {
   entry: Entry;
-  until: number;
+  token: string;
 }
 
-function moveFor(found: Entry, entry: Entry, parked: Parked | undefined): Move {
-  if (entry.killed) return { to: 'delete' };
-  // Only its own worker moves a parked job. Moving it before the result is in would repeat the call.
-  if (parked) return { to: entry.due, from: entry === found ? parked.until : undefined };
-  const stays = entry.due === found.due && !entry.group && !found.group;
-  return { to: stays ? 'stay' : entry.due, from: found.due };
+/** Where the job goes. In a group, any change may alter its place in line. */
+function moveFor(
+  found: Entry | undefined,
+  entry: Entry,
+  token: string,
+): number | 'stay' | 'delete' {
+  if (entry.killed) return 'delete';
+  const isSame = entry.life === found?.life && entry.due === found.due;
+  return isSame && !token && !entry.group && !found.group ? 'stay' : entry.due;
 }
 
 /** A fleet's pollers in Redis: one long-lived BullMQ job each. */
@@ -44,7 +41,7 @@ export class Store {
     const entry = create(this.#redis.clock.now());
     let found: Entry | undefined;
     do {
-      const reply = await this.#swap(found, entry, { to: entry.due });
+      const reply = await this.#swap(found, entry);
       if (Array.isArray(reply)) return true;
       found = parse(reply);
     } while (!found || (found.killed && found.life !== entry.life));
@@ -56,19 +53,19 @@ export class Store {
    * Applies `change` atomically, and makes the job follow. `change` may run more than once, and
    * gives `undefined` to leave the entry alone. Resolves with the entry as it is left, if any.
    *
-   * A worker passes what it `parked`, which spares a read.
+   * A worker passes what it has `locked`, which puts the job back and spares a read.
    */
   async update(
     id: string,
     change: (entry: Entry, now: number) => Entry | undefined,
-    parked?: Parked,
+    locked?: Locked,
   ): Promise<Stored | undefined> {
-    if (!parked) await this.#redis.syncClock();
-    let found = parked?.entry ?? (await this.read(id));
+    if (!locked) await this.#redis.syncClock();
+    let found = locked?.entry ?? (await this.read(id));
     while (found) {
       const entry = change(found, this.#redis.clock.now());
       if (!entry) return { entry: found, groupHeldUntil: 0 };
-      const reply = await this.#swap(found, entry, moveFor(found, entry, parked));
+      const reply = await this.#swap(found, entry, locked?.token);
       if (Array.isArray(reply)) return { entry, groupHeldUntil: reply[1] };
       found = parse(reply);
     }
@@ -84,10 +81,16 @@ export class Store {
   #swap(
     expected: Entry | undefined,
     entry: Entry,
-    { to, from }: Move,
+    token = '',
   ): Promise<[now: number, groupHeldUntil: number] | string | null> {
     const json = JSON.stringify({ ...entry, stamp: randomUUID() });
-    const args = [jobIdOf(entry.id), expected?.stamp ?? '', json, to, from ?? ''];
+    const args = [
+      jobIdOf(entry.id),
+      expected?.stamp ?? '',
+      json,
+      moveFor(expected, entry, token),
+      token,
+    ];
     return this.#redis.run(SWAP, ...args, groupKeyOf(expected?.group), ...this.#placeInLine(entry));
   }
 

@@ -4,13 +4,14 @@ import { script } from './lua.js';
 /**
  * The one step that BullMQ lacks: write a job's data only if it is as expected, and add, move or
  * delete the job in the same step. Done as separate calls, a reset could undo a kill, and a kill
- * could delete the poller that replaced its own. A job that a worker has is only written to.
+ * could delete the poller that replaced its own. A job that a worker has is only written to, unless
+ * that worker is putting it back. So a call's result and its next wait are stored together or not at all.
  *
  *     id       the job's
  *     stamp    of the expected entry, or '' if none is expected
  *     data     the new entry, as JSON
  *     move     a due time, 'stay' or 'delete'
- *     from     '', or the time at which the job must stand for the move, unless it is in a line
+ *     token    of the worker's lock if the job is being put back, or else ''
  *     leaves   the group of the expected entry, or ''
  *     joins    the group of the new entry, if any, followed by the arguments of `joinLine`
  *
@@ -20,7 +21,7 @@ import { script } from './lua.js';
 export const SWAP = script(
   'xbSwap',
   `${GROUP_FUNCTIONS}
-  local id, stamp, data, move, from, leaves, joins, spacing, afterHold, woken = unpack(ARGV)
+  local id, stamp, data, move, token, leaves, joins, spacing, afterHold, woken = unpack(ARGV)
   local job, meta = prefix .. id, prefix .. 'meta'
   local written = { now, 0 }
 
@@ -47,7 +48,20 @@ export const SWAP = script(
     end
   end
 
+  -- Takes the job from its worker, as BullMQ's own scripts do, which also trim its events.
+  local function release()
+    redis.call('DEL', job .. ':lock')
+    redis.call('SREM', prefix .. 'stalled', id)
+    redis.call('XTRIM', prefix .. 'events', 'MAXLEN', '~', '100')
+    return redis.call('LREM', prefix .. 'active', '-1', id) == 1
+  end
+
   local found = redis.call('HGET', job, 'data')
+  -- After a lost connection the client sends a command again.
+  if found == data then return written end
+  if token ~= '' and redis.call('GET', job .. ':lock') ~= token then
+    return redis.error_reply('ERR xb: this worker has lost its lock on ' .. id .. ', which another takes over')
+  end
   if not found and stamp == '' then
     redis.call('HSET', job, 'name', 'poll', 'data', data, 'opts', '{}', 'timestamp', now)
     place()
@@ -63,11 +77,10 @@ export const SWAP = script(
 
   local left = leaves ~= '' and openGroup(leaves)
   local wasInLine = left and redis.call('ZREM', left.line, id) == 1
-  if from ~= '' and not wasInLine and scheduledAt(id) ~= tonumber(from) then return written end
-  local wasDelayed = redis.call('ZREM', delayed, id) == 1
+  local isFree = token ~= '' and release() or redis.call('ZREM', delayed, id) == 1
   if move == 'delete' then
-    if wasDelayed then redis.call('DEL', job) else sweep() end
-  elseif wasDelayed then
+    if isFree then redis.call('DEL', job) else sweep() end
+  elseif isFree then
     place()
   end
   if wasInLine then summonFirst(left) end

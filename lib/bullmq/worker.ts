@@ -1,6 +1,6 @@
 import type { Job, Worker, WorkerOptions } from 'bullmq';
 import { workerBackend } from './backend.js';
-import { checkVersion, type Entry, type Stored } from './entry.js';
+import { checkVersion, type Change, type Entry, type Stored } from './entry.js';
 import bullmq from './peer.cjs';
 import { Run, type FleetCallback, type FleetContext } from './run.js';
 
@@ -44,26 +44,13 @@ export function startWorker(
     return run;
   }
 
-  /** Puts a job aside for as long as a lock lasts. It fails unless the lock is still ours. */
-  async function park(job: Job, token: string | undefined): Promise<number> {
-    const until = clock.now() + worker.opts.lockDuration!;
-    await job.moveToDelayed(until - clock.offsetMs, token);
-    return until;
-  }
-
-  async function poll(job: Job, token: string | undefined): Promise<void> {
+  async function poll(job: Job, token: string): Promise<void> {
     const entry = checkVersion(job.data as Entry);
     const run = await call(entry);
+    const result: Change = (found, now) => run?.result(found, now) ?? found;
     let stored: Stored | undefined;
     try {
-      // The update sets the real time, with all that was asked until that moment. After a crash
-      // between the two steps, the call is simply made again.
-      const parked = { entry, until: await park(job, token) };
-      stored = await store.update(
-        entry.id,
-        (found, now) => run?.result(found, now) ?? found,
-        parked,
-      );
+      stored = await store.update(entry.id, result, { entry, token });
     } finally {
       run?.report(stored);
     }
@@ -73,7 +60,7 @@ export function startWorker(
     name,
     async (job, token) => {
       // After an error the job's lock runs out, and it is taken over.
-      const polled = poll(job, token).catch(onError);
+      const polled = poll(job, token!).catch(onError);
       polls.add(polled);
       await polled;
       polls.delete(polled);

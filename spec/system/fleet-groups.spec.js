@@ -1,9 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import { Redis } from 'ioredis';
-import sinon from 'sinon';
 import { eventually, serve } from '../support/server.js';
-import { idsOf, makeGate, QUICK_TAKEOVER, rested, useFleets } from './support/fleets.js';
+import {
+  idsOf,
+  interceptScripts,
+  makeGate,
+  QUICK_TAKEOVER,
+  rested,
+  useFleets,
+} from './support/fleets.js';
 
 const HOUR = 3_600_000;
 const ONCE = { start: 'now', min: HOUR, max: HOUR, jitter: 0 };
@@ -30,11 +35,10 @@ describe("A fleet's groups", () => {
 
   /** Has each answer to a request for a turn pass through `intercept`. */
   function interceptTurns(intercept) {
-    const send = sinon.stub(Redis.prototype, 'sendCommand').callsFake(function (command, ...rest) {
-      const reply = send.wrappedMethod.call(this, command, ...rest);
-      const isTurn = command.args[5] === 'xb.group.g' && command.args[6]?.startsWith('xb-');
-      return isTurn ? reply.then(async (answer) => (await intercept(), answer)) : reply;
-    });
+    interceptScripts(
+      ([group, id]) => group === 'xb.group.g' && id.startsWith('xb-'),
+      (send) => send().finally(intercept),
+    );
   }
 
   it('keep a host within its rate, on three workers, through a ban, a restart and a quiet time', async () => {
@@ -227,6 +231,19 @@ describe("A fleet's groups", () => {
     await t.client.lpush('bull:test:active', 'xb-a');
     const calls = record(fleet);
     expect(await eventually(() => calls[0], 10_000)).to.include({ id: 'b' });
+  });
+
+  it('take holds, wakes and kills when Redis is full', async () => {
+    const fleet = t.fleet({ ...ONCE, groups: { rate: 5 } });
+    const gate = makeGate();
+    record(fleet, async ({ holdGroupMs }) => (await gate.pass(), holdGroupMs(HOUR * 2)), {
+      concurrency: 1,
+    });
+    await fill(fleet, ['a', 'b', 'c'], 'g');
+    await gate.reached;
+    await t.client.config('SET', 'maxmemory', 1).finally(gate.open);
+    expect((await rested(fleet, 'a', 1)).dueInMs).to.be.above(HOUR);
+    expect([await fleet.wake('b'), await fleet.kill('c')]).to.eql([true, true]);
   });
 
   it('leave nothing in Redis', async () => {

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { fetchChange } from '../../lib/http/index.js';
 import { hang } from '../support/clocks.js';
 import { runModule } from '../support/process.js';
-import { eventually } from '../support/server.js';
+import { eventually, sendConditionally, serve } from '../support/server.js';
 import { idsOf, listAll, makeGate, QUICK_TAKEOVER, rested, useFleets } from './support/fleets.js';
 
 const HOUR = 3_600_000;
@@ -115,6 +116,26 @@ describe("A fleet's poller", () => {
       const list = [null, 1];
       expect(seen).to.eql([undefined, { list }, { list }, null, null, undefined, undefined]);
       expect(t.errors[1].message).to.include('a saved value must be JSON');
+    });
+
+    it("keeps fetchChange's seen for another worker", async () => {
+      const host = await serve((request, response) =>
+        sendConditionally(request, response, { etag: '"1"' }, 'body'),
+      );
+      const changes = [];
+      await t.fleet(ONCE).do('a', host.url);
+      for (const calls of [1, 2]) {
+        const fleet = t.fleet(ONCE);
+        fleet.work(async (backoff, url) => {
+          const { changed, seen } = await fetchChange(url, { seen: backoff.saved, backoff });
+          changes.push(changed);
+          backoff.save(seen);
+        });
+        if (calls > 1) await fleet.wake('a');
+        await rested(fleet, 'a', calls).then(() => fleet.close());
+      }
+      await host.close();
+      expect([changes, t.errors]).to.eql([[true, false], []]);
     });
 
     it('stores nothing from a call that timed out or had ended', async () => {

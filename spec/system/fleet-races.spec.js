@@ -1,12 +1,7 @@
-import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import sinon from 'sinon';
 import { eventually } from '../support/server.js';
-import { makeGate, QUICK_TAKEOVER, rested, useFleets } from './support/fleets.js';
-
-// The build of BullMQ that xb loads.
-const { Job } = createRequire(import.meta.url)('bullmq');
+import { interceptResults, makeGate, QUICK_TAKEOVER, rested, useFleets } from './support/fleets.js';
 
 const HOUR = 3_600_000;
 /** Calls come at once and 30 ms later. The wait after the second is an hour, unless it is cut. */
@@ -26,11 +21,12 @@ describe('A fleet, in forced races', () => {
       await gate.pass();
       if (crash) throw new Error('crashed');
     }
-    const { moveToDelayed } = Job.prototype;
-    sinon.stub(Job.prototype, 'moveToDelayed').callsFake(async function (...args) {
-      await reach('before the job is parked');
-      await moveToDelayed.apply(this, args);
-      await reach('after the job is parked');
+    interceptResults(async (send) => {
+      await reach('before the result is stored');
+      const answer = await send();
+      // The answer is a list if the result was stored.
+      if (Array.isArray(answer)) await reach('after the result is stored');
+      return answer;
     });
     const worker = t.fleet(TIMING);
     worker.work(
@@ -51,11 +47,11 @@ describe('A fleet, in forced races', () => {
 
   const POINTS = [
     ['during the call'],
-    ['before the job is parked'],
-    ['after the job is parked'],
+    ['before the result is stored'],
+    ['after the result is stored'],
     ['during the wait'],
-    ['before the job is parked', 'and the worker gets no further'],
-    ['after the job is parked', 'and the worker gets no further'],
+    ['before the result is stored', 'and the worker gets no further'],
+    ['after the result is stored', 'and the worker gets no further'],
   ];
   // Each command's answer, and the calls that follow.
   const SCRIPTS = [
@@ -77,11 +73,7 @@ describe('A fleet, in forced races', () => {
   for (const [group, point, crash] of CASES) {
     for (const [script, expected] of SCRIPTS) {
       // With nothing to halt, a woken call would race the next command.
-      if (
-        point === 'during the wait' &&
-        Object.keys(script)[0] === 'wake' &&
-        Object.keys(script)[1]
-      )
+      if (/after|wait/.test(point) && Object.keys(script)[0] === 'wake' && Object.keys(script)[1])
         continue;
       it(`serves ${Object.keys(script).join(', ')} ${point} ${crash ?? ''} ${group ? 'in a group' : ''}`, async () => {
         const { other, calls, saves, proceed } = await haltAt(point, crash, group);
@@ -102,7 +94,7 @@ describe('A fleet, in forced races', () => {
         await sleep(60);
         expect(calls.slice(2)).to.eql(expected);
         // The third call finds what the second saved, unless that was lost or it is a new poller's.
-        const found = script.kill ? undefined : crash ? 1 : 2;
+        const found = script.kill ? undefined : crash && point.startsWith('before') ? 1 : 2;
         expect(saves.slice(2)).to.eql([found, 3].slice(0, expected.length));
         expect(await t.jobKeys()).to.have.length(expected.length ? 1 : 0);
         expect(t.errors.map(({ message }) => message)).to.eql(crash ? ['crashed'] : []);
@@ -122,26 +114,33 @@ describe('A fleet, in forced races', () => {
     });
   }
 
-  it('does not let a late result repeat the call of the poller that replaced its own', async () => {
-    const gates = { old: makeGate(), new: makeGate() };
-    const { moveToDelayed } = Job.prototype;
-    sinon.stub(Job.prototype, 'moveToDelayed').callsFake(async function (...args) {
-      await moveToDelayed.apply(this, args);
-      await gates[this.data.data].pass();
-    });
-    const fleet = t.fleet({ start: 'now', min: HOUR });
-    const calls = [];
-    fleet.work((_, data) => calls.push(data));
-    await fleet.do('a', 'old');
-    await gates.old.reached;
-    await fleet.kill('a');
-    await fleet.do('a', 'new');
-    await gates.new.reached;
-    gates.old.open();
-    await sleep(200);
-    gates.new.open();
-    await eventually(async () => (await fleet.inspect('a')).state === 'waiting');
-    expect(calls).to.eql(['old', 'new']);
+  it('stores a result once if it is sent twice, as after a lost connection', async () => {
+    interceptResults(
+      async (send, args) => (await t.client.evalsha(...args).catch(() => {}), send()),
+    );
+    const fleet = t.fleet(TIMING);
+    fleet.work(() => {});
+    await fleet.do('a');
+    await rested(fleet, 'a', 2);
+    expect([t.errors, await t.client.llen('bull:test:active')]).to.eql([[], 0]);
+  });
+
+  it('does not let a late result take the job from the worker that took it over', async () => {
+    const [gates, calls] = [[makeGate(), makeGate()], []];
+    const [frozen, other] = [t.fleet(TIMING), t.fleet(TIMING)];
+    const callback = ({ attempt }) => gates[calls.push(attempt) - 1]?.pass();
+    frozen.work(callback, { concurrency: 1, worker: { ...QUICK_TAKEOVER, skipLockRenewal: true } });
+    await other.do('a');
+    await gates[0].reached;
+    other.work(callback, { worker: { skipStalledCheck: true } });
+    await gates[1].reached;
+    gates[0].open();
+    const error = await eventually(() => t.errors[0]);
+    const during = await other.inspect('a').finally(gates[1].open);
+    expect(error.message).to.include('lost its lock');
+    expect(during).to.include({ state: 'running', calls: 1 });
+    await rested(other, 'a', 2);
+    expect(calls).to.eql([1, 1, 2]);
   });
 
   it('starts a replaced poller only when the old call has ended', async () => {

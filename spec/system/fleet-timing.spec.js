@@ -136,19 +136,6 @@ describe("A fleet's due times", () => {
       await eventually(() => t.starts('a').length);
     });
 
-    it(`let another worker go on if one ${skewed} fails to store a result`, async () => {
-      const fleet = t.fleet({ min: HOUR, start: 'now' });
-      skewClock(skewMs);
-      await fleet.do('a');
-      // Only xb's own script deletes a field.
-      await t.client.call('ACL', 'SETUSER', 'default', '-hdel');
-      fleet.work(() => {});
-      await eventually(() => t.errors.length);
-      sinon.restore();
-      const parkedUntil = (await t.client.zscore('bull:test:delayed', 'xb-a')) / 4096;
-      expect(parkedUntil - Date.now()).to.be.within(10_000, 40_000);
-    });
-
     it(`are kept by a worker ${skewed}`, async () => {
       await t.fleet({ min: 600_000, start: 'wait' }).do('later');
       const timing = { min: 200, max: 200, start: 'now' };

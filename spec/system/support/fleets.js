@@ -53,7 +53,7 @@ export function useFleets() {
     [fleets, children, t.errors, t.events] = [[], [], [], []];
     t.redis = await startRedis('--appendonly', 'yes');
     t.connection = { host: '127.0.0.1', port: t.redis.port };
-    t.client = new Redis(t.connection).on('error', () => {});
+    t.client = new Redis({ ...t.connection, connectionName: 'spec' }).on('error', () => {});
   });
   afterEach(async () => {
     sinon.restore();
@@ -80,6 +80,22 @@ export async function listAll(fleet) {
 }
 
 export const idsOf = (count) => Array.from({ length: count }, (_, index) => `${index}`);
+
+/** Has this process's requests that `matches` picks by their script's arguments go through `intercept`. */
+export function interceptScripts(matches, intercept) {
+  const stub = sinon.stub(Redis.prototype, 'sendCommand').callsFake(function (command, ...rest) {
+    const send = () => stub.wrappedMethod.call(this, command, ...rest);
+    // Before them come the script, the number of keys, and three keys.
+    const isMatch =
+      this.options.connectionName !== 'spec' && matches(command.args.slice(5).map(String));
+    return isMatch ? intercept(send, command.args) : send();
+  });
+}
+
+/** A worker's result is the write that comes with the token of its lock. */
+export function interceptResults(intercept) {
+  interceptScripts(([id, , , , token]) => id?.startsWith('xb-') && /:\d+$/.test(token), intercept);
+}
 
 /** A point at which something waits until the spec lets it pass. */
 export function makeGate() {
