@@ -6,7 +6,7 @@ import { createFleet } from 'xb/bullmq';
 
 const [port = 6379, seconds = 20] = process.argv.slice(2).map(Number);
 const connection = { host: '127.0.0.1', port };
-const fleet = createFleet<{ chance: number }>('feeds', {
+const fleet = createFleet<{ chance: number }, number>('feeds', {
   connection,
   min: 0.25,
   max: 8,
@@ -15,8 +15,12 @@ const fleet = createFleet<{ chance: number }>('feeds', {
 
 fleet.work((backoff, { chance }) => {
   const news = Math.random() < chance;
+  const items = (backoff.saved ?? 0) + Number(news);
   if (news) backoff.reset();
-  console.log(`${backoff.id}, attempt ${backoff.attempt}: ${news ? 'news' : 'nothing'}`);
+  backoff.save(items);
+  console.log(
+    `${backoff.id}, attempt ${backoff.attempt}: ${news ? 'news' : 'nothing'}, ${items} so far`,
+  );
 });
 
 for (const [id, chance] of Object.entries({ 'feed:busy': 0.5, 'feed:quiet': 0 })) {
@@ -24,4 +28,7 @@ for (const [id, chance] of Object.entries({ 'feed:busy': 0.5, 'feed:quiet': 0 })
 }
 
 await sleep(seconds * 1000);
-await fleet.close();
+for await (const { id, calls, delayMs } of fleet.list()) {
+  console.log(`${id} has had ${calls} calls, and its delay is ${delayMs} ms`);
+}
+await fleet.close({ deadline: 5 });
