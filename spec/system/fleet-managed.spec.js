@@ -300,13 +300,15 @@ describe('A fleet that closes with a deadline', () => {
       const printed = runModule(`
         import { createFleet } from 'xb/bullmq';
         const fleet = createFleet('test', { connection: ${JSON.stringify(t.connection)}, onError() {} });
-        await new Promise((resolve) => fleet.work(() => (setTimeout(resolve, 1000), new Promise(() => {}))));
+        await new Promise((resolve) => fleet.work(() => (resolve(), new Promise(() => {}))));
+        void fleet.do('ready', null, { start: 'wait', min: 1e6 }).catch(() => {});
+        await new Promise((resolve) => setTimeout(resolve, 1000));
         const began = performance.now();
         await fleet.close({ deadline: 300 });
         console.log(performance.now() - began);`);
       const fleet = t.fleet({ start: 'now' });
       await fleet.do('a');
-      await eventually(async () => (await fleet.inspect('a')).state === 'running');
+      await eventually(() => fleet.inspect('ready'));
       await fleet.close();
       await (signal === 'SIGKILL' ? t.redis.stop(signal) : t.redis.signal(signal));
       const ms = await printed.finally(() => t.redis.signal('SIGCONT'));
