@@ -61,8 +61,11 @@ export async function unchanged(path: string, client: Client): Promise<Figures> 
   const clients = 10;
   let news = 0;
   for (let i = 0; i < clients; i++) client(server.url, () => news++);
-  await sleep(1500);
-  const { ns } = await watch(async () => (await server.ask('count')).requests, 1000);
+  const polls = async (): Promise<number> => (await server.ask('count')).requests;
+  // It takes thousands of polls until `fetch` is compiled, which matters only beside a small body.
+  const warmUp = Number(path) > 1e6 ? 100 : 6000;
+  while ((await polls()) < warmUp) await sleep(100);
+  const { ns } = await watch(polls, 1000);
 
   assert.equal(news, clients);
   const { requests, notModified } = await server.ask('change');

@@ -6,7 +6,9 @@ import { nextDelay, type Timing } from '../pollers.js';
 
 type UrlPoller = (url: string, onNews: () => void, timing: Timing) => unknown;
 
-const xb: UrlPoller = (url, onNews, timing) => pollUrl(url, onNews, { ...timing, onError: fail });
+/** The response is not passed on, since a promise that resolved with it would keep it alive. */
+const xb: UrlPoller = (url, onNews, timing) =>
+  pollUrl(url, () => onNews(), { ...timing, onError: fail });
 
 function fail(error: unknown): never {
   console.error(error);
