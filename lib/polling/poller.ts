@@ -110,12 +110,14 @@ export class Poller
     const [{ due }, now] = [this, clock()];
     hold(this, this.settings, now + ms);
     this.#followDue(due, now);
+    if (this.#call) this.settings.onTransition?.(this, this.#state);
   }
 
   holdGroup(ms: number): void {
     const { group } = this.settings;
     if (group) this.#registry.groups.hold(group.name, clock() + ms);
-    else this.hold(ms);
+    // During a call, the poller takes on the hold at once, so that `onTransition` hears of it.
+    if (!group || this.#call) this.hold(ms);
   }
 
   update(settings: PollerSettings): void {

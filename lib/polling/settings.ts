@@ -19,7 +19,10 @@ export const POLLER_RULES: Rules<DoOptions> = {
   signal: abortSignal,
 };
 
-/** For what xb builds on pollers. It is told of each change of state or due time, and must not throw. */
+/**
+ * For what xb builds on pollers. It is told of each change of state or due time, and of a hold
+ * during a call. It must not throw.
+ */
 export type OnTransition = (poller: Poller, state: State) => void;
 
 export type PollerOptions = Partial<DoOptions & { onTransition: OnTransition }>;

@@ -51,7 +51,7 @@ export function copySchedule(schedule: Schedule, ms = 0): Schedule {
 
 /**
  * The inside of a polled value. It has an ordinary poller while it is wanted, which is while it has
- * a subscriber or a refresh to answer, and keeps that poller's schedule for the next one.
+ * a subscriber or a refresh of its own, and keeps that poller's schedule for the next one.
  *
  *     stopped ◄──► polling ── until, or a kill from outside ──► done
  *
@@ -92,7 +92,8 @@ export class Source<T> {
   }
 
   protected isWanted(): boolean {
-    return this.store.subscribers.size + this.refreshes.size > 0;
+    for (const refresh of this.refreshes.values()) if (refresh) return true;
+    return this.store.subscribers.size > 0;
   }
 
   protected followDemand(): void {
@@ -119,11 +120,11 @@ export class Source<T> {
     this.followDemand();
   }
 
-  /** Called with each new state, before any listener can stop the polling. */
+  /** Called with each new state or hold, before any listener can stop the polling. */
   protected share(): void {}
 
   /** Kills the poller, and keeps its schedule for one that calls as soon as min and holds allow. */
-  protected stop(): void {
+  protected stop(standby = this.standby): void {
     const { poller } = this;
     if (poller && !this.standby && (this.#call || this.last.endedAt)) {
       const schedule = (this.schedule = copySchedule(poller));
@@ -133,6 +134,7 @@ export class Source<T> {
       hurry(schedule, poller.settings, 0);
     }
     this.poller = this.#call = undefined;
+    this.standby = standby;
     poller?.kill();
   }
 
@@ -153,9 +155,7 @@ export class Source<T> {
       return this.#kill(error);
     }
     if (!poller) return this.#kill();
-    if (this.standby) {
-      pollers.setPaused(poller, true);
-    } else {
+    if (!this.standby) {
       if (schedule) {
         poller.restore({ ...schedule, due: Math.max(schedule.due, schedule.heldUntil, clock()) });
       }
@@ -182,8 +182,10 @@ export class Source<T> {
   }
 
   #onTransition(poller: Poller, state: State): void {
-    const { failures, lastError } = poller.snapshot();
     const call = this.#call;
+    // The running call has set a hold.
+    if (call && state === 'running') return this.share();
+    const { failures, lastError } = poller.snapshot();
     this.#call =
       state === 'running'
         ? { answers: [...this.refreshes.keys()], failuresBefore: failures }
