@@ -77,11 +77,25 @@ describe('The package', () => {
   }
 
   for (const [name, most, absent] of [
-    ['default', 6400, /GiveUpError|fetch|async_hooks/],
+    ['default', 6400, /GiveUpError|fetch|async_hooks|nextCallAt/],
     ['makeBackoffMachine', 1850, /pauseAll|retryIf|async_hooks/],
   ]) {
     it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {
       const code = bundle(`export { ${name} } from 'xb';`);
+      expect(code).not.to.match(absent);
+      expect(gzipSync(code).length).to.be.at.most(most);
+    });
+  }
+
+  for (const [names, browserNames, most, absent] of [
+    ['default', 'pauseWhenAway', 6800, /nextCallAt|BroadcastChannel/],
+    ['pollValue', 'pauseWhenAway', 8500, /BroadcastChannel/],
+    ['pollValue', 'pauseWhenAway, shareAcrossTabs', 9700, /GiveUpError|fetch/],
+  ]) {
+    it(`bundles ${names} with ${browserNames} in ${most} B, minified and gzipped`, () => {
+      const code = bundle(
+        `export { ${names} } from 'xb'; export { ${browserNames} } from 'xb/browser';`,
+      );
       expect(code).not.to.match(absent);
       expect(gzipSync(code).length).to.be.at.most(most);
     });
@@ -104,8 +118,8 @@ describe('The package', () => {
     const page = {};
     runInNewContext(readFileSync(join(cwd, 'node_modules/xb/dist/xb.min.js'), 'utf8'), page);
     expect(Object.keys(page)).to.eql(['Xb']);
-    const named = ['createXb', 'makeBackoffMachine', 'retry', 'until', 'GiveUpError'];
-    expect(page.Xb).to.include.keys('do', 'pollUrl', 'pauseWhenAway', ...named);
+    const named = ['createXb', 'makeBackoffMachine', 'retry', 'until', 'GiveUpError', 'pollValue'];
+    expect(page.Xb).to.include.keys('do', 'pollUrl', 'pauseWhenAway', 'shareAcrossTabs', ...named);
   });
 
   describe("can be driven by users' fake timers", () => {

@@ -1,0 +1,294 @@
+import { expect } from 'chai';
+import sinon from 'sinon';
+import { pauseWhenAway, shareAcrossTabs } from '../../lib/browser/index.js';
+import { createXb, pollValue } from '../../lib/index.js';
+import { onBothTimers } from '../support/clocks.js';
+import { makeChannels, makeLocks } from './stand-ins.js';
+
+const GLOBALS = ['window', 'document', 'navigator', 'BroadcastChannel'];
+const noop = () => {};
+
+/** The rules, on stand-in tabs. `system/tabs.spec.js` tries real ones. */
+onBothTimers('shareAcrossTabs', (t) => {
+  describe('with stand-ins', () => {
+    let originals, tabs, calls, act, epoch;
+    beforeEach(() => {
+      originals = GLOBALS.map((name) => [name, Object.getOwnPropertyDescriptor(globalThis, name)]);
+      for (const name of GLOBALS) delete globalThis[name];
+      Object.assign(globalThis, {
+        window: new EventTarget(),
+        navigator: { locks: makeLocks() },
+        BroadcastChannel: makeChannels(),
+      });
+      sinon.stub(Date, 'now').callsFake(() => epoch + t.clock.now);
+      [tabs, calls, act, epoch] = [[], [], () => ({ same: true }), 1e12];
+    });
+    afterEach(async () => {
+      for (const tab of tabs) tab.xb.killAll();
+      await t.tick(1000);
+      const left = [BroadcastChannel?.open.size ?? 0, (await navigator.locks?.query())?.held ?? []];
+      for (const [name, original] of originals) {
+        delete globalThis[name];
+        if (original) Object.defineProperty(globalThis, name, original);
+      }
+      expect(left).to.eql([0, []]);
+    });
+
+    /** The global `document` is that of the tab that acted last. */
+    async function open(label, { state = 'visible', name = 'n', idle, ...options } = {}) {
+      const page = Object.assign(new EventTarget(), { visibilityState: state });
+      const inTab = (action) => async (argument) => {
+        globalThis.document = page;
+        action(argument);
+        await t.tick(0);
+      };
+      globalThis.document = page;
+      const xb = createXb({ min: 100, jitter: 0, onError: noop });
+      const callback = (backoff) => act(backoff, calls.push(`${label} ${t.clock.now}`));
+      const shared = shareAcrossTabs(pollValue(callback, { xb, id: 'id', ...options }), name);
+      let unsubscribe;
+      const tab = {
+        ...shared,
+        xb,
+        join: inTab(() => {
+          unsubscribe = shared.subscribe(noop);
+          tab.channel = [...(BroadcastChannel?.open ?? [])].at(-1);
+        }),
+        leave: inTab(() => unsubscribe()),
+        become: inTab((visibilityState) =>
+          Object.assign(page, { visibilityState }).dispatchEvent(new Event('visibilitychange')),
+        ),
+      };
+      tabs.push(tab);
+      if (!idle) await tab.join();
+      return tab;
+    }
+    const slowCount = (_, call) => t.sleep(10).then(() => call);
+
+    it('polls in one tab for each name, and gives a new tab the state with no call', async () => {
+      const a = await open('a');
+      await t.tick(50);
+      const [b, other] = [await open('b'), await open('other', { name: 'other', min: 1000 })];
+      expect(b.get()).to.eql(a.get()).and.not.eql(other.get());
+      await t.tick(700);
+      expect(calls).to.eql(['a 0', 'other 50', 'a 100', 'a 300', 'a 700']);
+      expect(b.get()).to.eql(a.get());
+    });
+
+    it('keeps the identity of what has not changed, in every tab', async () => {
+      act = (_, call) => (call < 3 ? [new Date(1)] : Promise.reject(new Error('down')));
+      await open('a');
+      const b = await open('b');
+      const { value } = b.get();
+      await t.tick(350);
+      const state = b.get();
+      await open('c');
+      expect(b.get()).to.equal(state).and.include({ value });
+      expect(state.error.message).to.equal('down');
+    });
+
+    const HANDOVERS = {
+      'loses its subscriber': (tab) => tab.leave(),
+      'is hidden': (tab) => tab.become('hidden'),
+      'is killed': (tab) => tab.xb.killAll(),
+      crashes: (tab) => (tab.channel.isCut = true) && tab.xb.killAll(),
+    };
+    for (const [how, handOver] of Object.entries(HANDOVERS)) {
+      it(`goes on with the delay in a visible tab when the leader ${how}`, async () => {
+        const [a, hidden] = [await open('a'), await open('hidden', { state: 'hidden' })];
+        const b = await open('b');
+        await t.tick(350);
+        await handOver(a);
+        await t.tick(1200);
+        expect(calls).to.eql(['a 0', 'a 100', 'a 300', 'b 700', 'b 1500']);
+        expect(hidden.get()).to.eql(b.get()).and.include({ done: false });
+      });
+
+      for (const [hold, at] of [
+        ['holdMs', 5],
+        ['holdMs', 50],
+        ['holdGroupMs', 5],
+      ]) {
+        it(`obeys ${hold} when the leader ${how} at ${at} ms`, async () => {
+          act = (backoff, call) => (backoff[hold](500), slowCount(backoff, call));
+          const [a, b] = [await open('a', { group: 'g' }), await open('b', { group: 'g' })];
+          await t.tick(at);
+          await handOver(a);
+          const outcome = t.track(b.refresh());
+          await t.tick(600);
+          expect([calls, outcome]).to.eql([['a 0', 'b 500'], { at: 510, value: 2 }]);
+        });
+      }
+
+      it(`answers a refresh when the leader ${how} during its call`, async () => {
+        act = slowCount;
+        const [a, , c] = [await open('a'), await open('b'), await open('c')];
+        await t.tick(50);
+        const outcome = t.track(c.refresh());
+        await t.tick(5);
+        await handOver(a);
+        await t.tick(50);
+        expect([calls, outcome]).to.eql([['a 0', 'a 50', 'b 55'], { at: 65, value: 3 }]);
+      });
+    }
+
+    it('polls in a hidden tab only while no visible one has a subscriber', async () => {
+      await open('a', { state: 'hidden' });
+      await t.tick(50);
+      const b = await open('b');
+      await t.tick(100);
+      await b.leave();
+      await t.tick(200);
+      expect(calls).to.eql(['a 0', 'b 100', 'a 300']);
+    });
+
+    it('catches up beside pauseWhenAway when another tab shows', async () => {
+      const a = await open('a');
+      pauseWhenAway(a.xb);
+      const b = await open('b', { state: 'hidden' });
+      pauseWhenAway(b.xb);
+      await t.tick(750);
+      await a.become('hidden');
+      await t.tick(200);
+      await b.become('visible');
+      expect(calls.slice(3)).to.eql(['a 700', 'b 950']);
+    });
+
+    it('refreshes from any tab, with one call for many and with no subscriber', async () => {
+      act = (backoff, call) => (call === 3 ? Promise.reject('no') : slowCount(backoff, call));
+      const [a, b] = [await open('a'), await open('b', { idle: true })];
+      await t.tick(50);
+      const outcomes = [b.refresh(), b.refresh(), a.refresh()].map(t.track);
+      await t.tick(20);
+      expect(outcomes).to.eql(Array(3).fill({ at: 60, value: 2 }));
+      const failed = t.track(b.refresh());
+      await t.tick(0);
+      expect([failed.error, calls, b.xb.list()]).to.eql(['no', ['a 0', 'a 50', 'a 70'], []]);
+    });
+
+    it('ends in every tab at until, and tells later tabs', async () => {
+      act = (_, call) => call;
+      const until = (n) => n === 2;
+      const [a, b] = [await open('a', { until }), await open('b', { until })];
+      const values = [];
+      const loop = async () => {
+        for await (const value of b) values.push(value);
+      };
+      const ended = t.track(loop());
+      await t.tick(200);
+      await a.leave();
+      const c = await open('c', { until });
+      await t.tick(1000);
+      expect([values, ended.at, calls]).to.eql([[1, 2], 100, ['a 0', 'a 100']]);
+      expect([c.get().done, await c.refresh()]).to.eql([true, 2]);
+      await b.leave();
+      await c.leave();
+    });
+
+    it('ends only in the tab that is killed, and rejects its refresh', async () => {
+      act = slowCount;
+      const [a, b] = [await open('a'), await open('b')];
+      const outcome = t.track(b.refresh());
+      b.xb.killAll();
+      await t.tick(50);
+      expect([outcome.error.name, b.get().done, a.get().done]).to.eql(['AbortError', true, false]);
+    });
+
+    it('makes no call in a waiting tab that is resumed', async () => {
+      await open('a');
+      (await open('b')).xb.resume('id');
+      await t.tick(100);
+      expect(calls).to.eql(['a 0', 'a 100']);
+    });
+
+    it('takes over from a frozen tab, and wipes no value on the way', async () => {
+      const a = await open('a', { state: 'hidden', min: 5000 });
+      const b = await open('b', { state: 'hidden' });
+      a.channel.isCut = true;
+      act = slowCount;
+      await open('c');
+      await t.tick(749);
+      expect(calls).to.have.length(1);
+      await t.tick(6);
+      expect([calls.length, b.get().value]).to.eql([2, { same: true }]);
+      await t.tick(10);
+      expect(b.get().value).to.equal(2);
+    });
+
+    it('gives a new leader the result that the old one sent late', async () => {
+      const a = await open('a', { state: 'hidden', min: 5000 });
+      const late = sinon.stub(a.channel, 'postMessage');
+      const b = await open('b', { start: 'wait', min: 5000 });
+      await t.tick(800);
+      late.wrappedMethod.call(a.channel, late.firstCall.args[0]);
+      await t.tick(4200);
+      expect([calls, b.get().value]).to.eql([['a 0', 'b 5000'], { same: true }]);
+    });
+
+    it('goes on when the clock is set back', async () => {
+      act = (_, call) => call;
+      await open('a');
+      const b = await open('b');
+      epoch -= 3_600_000;
+      await t.tick(100);
+      expect(b.get().value).to.equal(2);
+    });
+
+    it('makes one call in Strict Mode, and waits for min on coming back', async () => {
+      const a = await open('a', { idle: true });
+      a.subscribe(noop)();
+      await a.join();
+      await t.tick(310);
+      await a.leave();
+      await a.join();
+      await t.tick(100);
+      expect(calls).to.eql(['a 0', 'a 100', 'a 300', 'a 400']);
+    });
+
+    it("carries an error's name and plain fields, and says what cannot be cloned", async () => {
+      const error = Object.assign(new Error('down'), { name: 'HttpError', status: 503, noop });
+      const steps = [() => Promise.reject(error), () => Promise.reject(noop), () => ({ noop })];
+      act = (backoff, call) => steps[call - 1]?.() ?? backoff.last;
+      const [a, b] = [await open('a'), await open('b')];
+      expect(a.get().error).to.equal(error);
+      expect(b.get().error).to.be.an('error').and.include({ name: 'HttpError', status: 503 });
+      await t.tick(100);
+      expect(b.get().error.message).to.include('the error cannot be cloned');
+      await t.tick(200);
+      for (const tab of [a, b]) {
+        expect(tab.get().error.message).to.include('the value cannot be cloned');
+      }
+      await t.tick(400);
+      expect(b.get().error).to.equal(undefined);
+    });
+
+    for (const [lack, remove] of Object.entries({
+      'Web Locks': () => (navigator.locks = undefined),
+      BroadcastChannel: () => (globalThis.BroadcastChannel = undefined),
+    })) {
+      it(`polls in each tab without ${lack}`, async () => {
+        remove();
+        await open('a');
+        await open('b');
+        expect(calls).to.eql(['a 0', 'b 0']);
+      });
+    }
+
+    it('polls for itself where locks are refused', async () => {
+      const query = sinon.stub(navigator.locks, 'query').rejects(new Error('SecurityError'));
+      await open('a');
+      query.restore();
+      expect(calls).to.eql(['a 0']);
+    });
+
+    it('polls for itself on a server, and checks its input', async () => {
+      const polled = pollValue(() => 1, { xb: t.xb });
+      const outcome = t.track(shareAcrossTabs(polled, 'n').refresh());
+      expect(BroadcastChannel.open.size).to.equal(0);
+      await t.tick(0);
+      expect(outcome.value).to.equal(1);
+      expect(() => shareAcrossTabs(undefined, 'n')).to.throw(TypeError, 'a result of pollValue');
+      expect(() => shareAcrossTabs(polled)).to.throw(TypeError, 'name must be');
+    });
+  });
+});
