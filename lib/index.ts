@@ -10,10 +10,13 @@ export type {
   CallReport,
   MachineOptions,
   Options,
+  PolledValue,
   Registry,
   RetryOptions,
   Settings,
   Snapshot,
+  ValueBackoff,
+  ValueOptions,
+  ValueState,
 } from './types.js';
 export { pollValue } from './value/index.js';
-export type { PolledValue, ValueBackoff, ValueOptions, ValueState } from './value/types.js';

@@ -1,7 +1,7 @@
 import { refuse, text } from '../options/rules.js';
+import type { PolledValue } from '../types.js';
 import { expose, type OpenValue } from '../value/index.js';
 import { Source, type Recipe } from '../value/source.js';
-import type { PolledValue } from '../value/types.js';
 import { clone } from './cloning.js';
 import { SharedSource } from './shared-source.js';
 

@@ -1,8 +1,8 @@
 import { notify } from '../call/report.js';
 import { hurry, type Schedule } from '../schedule/schedule.js';
 import { clock } from '../timers/timer.js';
+import type { ValueState } from '../types.js';
 import { copySchedule, Source, type LastCall, type Recipe } from '../value/source.js';
-import type { ValueState } from '../value/types.js';
 import { packError, unpackError, type PackedError } from './cloning.js';
 import { elect } from './election.js';
 

@@ -3,10 +3,10 @@ import { checkTiming } from '../options/settings.js';
 import type { Pollers } from '../polling/pollers.js';
 import { pollersOf, Xb } from '../polling/registry.js';
 import { POLLER_RULES, type DoOptions } from '../polling/settings.js';
+import type { PolledValue, ValueBackoff, ValueOptions } from '../types.js';
 import { deepEqual } from './equal.js';
 import { iterate } from './iterate.js';
 import { Source, type Recipe } from './source.js';
-import type { PolledValue, ValueBackoff, ValueOptions } from './types.js';
 
 type Checked = DoOptions & { xb: Pollers } & Pick<Recipe<unknown>, 'equals' | 'until'>;
 

@@ -6,9 +6,8 @@ import type { Pollers } from '../polling/pollers.js';
 import type { DoOptions } from '../polling/settings.js';
 import { hurry, type Schedule } from '../schedule/schedule.js';
 import { clock } from '../timers/timer.js';
-import type { Backoff } from '../types.js';
+import type { Backoff, ValueBackoff, ValueState } from '../types.js';
 import { Store, type Listener } from './store.js';
-import type { ValueBackoff, ValueState } from './types.js';
 
 const DEFAULTS: PollSettings = { ...NETWORK_DEFAULTS, timeout: 30_000 };
 

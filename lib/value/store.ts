@@ -1,5 +1,5 @@
 import { notify } from '../call/report.js';
-import type { ValueState } from './types.js';
+import type { ValueState } from '../types.js';
 
 export type Listener<T> = (state: ValueState<T>) => unknown;
 
