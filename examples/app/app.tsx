@@ -10,7 +10,9 @@ function Badge(): ReactNode {
 function RefreshButton({ children }: { children: string }): ReactNode {
   const [isPending, startTransition] = useTransition();
   // A failure is shown by Outage.
-  const refresh = async (): Promise<void> => void (await unread.refresh().catch(() => {}));
+  async function refresh(): Promise<void> {
+    await unread.refresh().catch(() => {});
+  }
   return (
     <button disabled={isPending} onClick={() => startTransition(refresh)}>
       {isPending ? 'Refreshing…' : children}

@@ -91,7 +91,10 @@ onBothTimers('shareAcrossTabs', (t) => {
       'loses its subscriber': (tab) => tab.leave(),
       'is hidden': (tab) => tab.become('hidden'),
       'is killed': (tab) => tab.xb.killAll(),
-      crashes: (tab) => (tab.channel.isCut = true) && tab.xb.killAll(),
+      crashes(tab) {
+        tab.channel.isCut = true;
+        tab.xb.killAll();
+      },
     };
     for (const [how, handOver] of Object.entries(HANDOVERS)) {
       it(`goes on with the delay in a visible tab when the leader ${how}`, async () => {
@@ -183,6 +186,17 @@ onBothTimers('shareAcrossTabs', (t) => {
       expect([c.get().done, await c.refresh()]).to.eql([true, 2]);
       await b.leave();
       await c.leave();
+    });
+
+    it('stays ended when a tab that never heard of that polls', async () => {
+      act = (_, call) => call;
+      const a = await open('a', { until: () => true });
+      await a.leave();
+      const b = await open('b');
+      await a.join();
+      await t.tick(100);
+      expect([a.get().value, a.get().done, b.get().value]).to.eql([1, true, 3]);
+      await a.leave();
     });
 
     it('ends only in the tab that is killed, and rejects its refresh', async () => {
