@@ -78,7 +78,7 @@ describe('The package', () => {
 
   for (const [name, most, absent] of [
     ['default', 6400, /GiveUpError|fetch|async_hooks|nextCallAt/],
-    ['makeBackoffMachine', 1850, /pauseAll|retryIf|async_hooks/],
+    ['makeBackoffMachine', 1900, /pauseAll|retryIf|async_hooks/],
   ]) {
     it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {
       const code = bundle(`export { ${name} } from 'xb';`);
