@@ -75,9 +75,9 @@ export class Poller
     return this.settings.group ?? this.#registry.gate;
   }
 
-  start(): void {
+  start(how = this.settings.start): void {
     const now = clock();
-    start(this, this.settings.start, this.settings, now);
+    start(this, how, this.settings, now);
     watch(this.settings.signal, this);
     this.#wait(now);
   }

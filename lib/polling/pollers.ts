@@ -55,7 +55,7 @@ export class Pollers implements PollerRegistry {
         this,
       );
       this.byId.set(id, poller);
-      poller.start();
+      poller.start(options?.start);
     }
     return id;
   }

@@ -71,7 +71,7 @@ export class RegistrySettings {
     if (!shared) this.#shared.set(defaults, (shared = this.#over(defaults)));
     if (!options) return shared;
 
-    const { id: _id, group: _name, ...own } = this.inMs(options);
+    const { id: _id, group: _name, start: _start, ...own } = this.inMs(options);
     // As in `init`, the classic min is read in the unit that comes with max.
     const isMinOpen = defaults === CLASSIC_DEFAULTS && !this.#given.min && own.max && own.unit;
     const inherited = isMinOpen ? { ...shared, min: defaults.min * own.unit! } : shared;
