@@ -7,6 +7,8 @@ import { startDaemon } from '../support/daemon.js';
 import { EXPECTED } from './support/expected.js';
 import { bundle, useSite } from './support/project.js';
 
+const THRICE = [200, 200, 200];
+
 const getJson = async (url) => (await fetch(url)).json();
 
 /** The worker can reach the site, and nothing else. */
@@ -21,7 +23,9 @@ function configuration(port, site, date, flags) {
           modules = [(name = "worker", esModule = embed "worker.js")],
           compatibilityDate = "${date}",
           compatibilityFlags = ${JSON.stringify(flags)},
-          bindings = [(name = "SITE", text = "${site}")],
+          bindings = [(name = "SITE", text = "${site}"), (name = "OBJECTS", durableObjectNamespace = "Limited")],
+          durableObjectNamespaces = [(className = "Limited", uniqueKey = "limited")],
+          durableObjectStorage = (inMemory = void),
           globalOutbound = "site",
         )),
       ],
@@ -58,10 +62,14 @@ for (const [date, flags, hasNode] of [
 
       it('xb works in concurrent requests, and in a later one', async () => {
         const paths = ['checks/a', 'shared', 'checks/b', 'shared', 'shared'];
-        const thrice = [200, 200, 200];
         const results = await Promise.all(paths.map(ask));
-        expect(results).to.eql([EXPECTED, thrice, EXPECTED, thrice, thrice]);
+        expect(results).to.eql([EXPECTED, THRICE, EXPECTED, THRICE, THRICE]);
         expect(await ask('checks/c')).to.eql(EXPECTED);
+      });
+
+      it('the requests of a Durable Object share the limits of a registry', async () => {
+        const results = await Promise.all(['object', 'object', 'object'].map(ask));
+        expect(results).to.eql([THRICE, THRICE, THRICE]);
       });
 
       it('a poller outlives the response only with waitUntil', async () => {

@@ -11,6 +11,7 @@ const EXPECTED = {
   group: [['a'], ['b']],
   timeout: [['a'], ['b']],
   pollUrl: ['component'],
+  pollValue: ['component'],
   retry: [['a'], ['b']],
   retryIf: 1,
 };

@@ -7,9 +7,18 @@ export const EXPECTED = {
   machine: { reason: 'attempts', waits: 2 },
   limits: { most: 1, running: { a: 0, b: 0 }, left: 0 },
   pollUrl: { versions: [0, 1], urls: ['/feed/NAME'], statuses: [200, 304, 304, 200, 304, 304] },
+  fetchChange: {
+    versions: [0, false, false, 1],
+    statuses: [200, 304, 304, 200],
+    url: '/feed/NAME?a=%2F+b',
+    authorization: `Basic ${Buffer.from('zoë:p@ss').toString('base64')}`,
+  },
+  fingerprint: { changed: [true, false], content: { name: 'Zoë', stamp: 1 } },
+  pollValue: { values: [1, 2, 3], keepsIdentity: true, told: 1, failure: 'TimeoutError' },
   httpErrors: {
     names: ['HttpError', 'TypeError', 'TimeoutError', 'HttpError'],
     status: 503,
+    body: 'später',
     leaks: false,
   },
 };
