@@ -45,7 +45,9 @@ export function excerpt(response: Response, read?: Body): Response {
     stream.enqueue((await bytes).slice());
     stream.close();
   };
-  return withBody(response, () => new ReadableStream({ start }));
+  // jsdom has no global for it, also where it is given Node's fetch.
+  const Stream = response.body.constructor as typeof ReadableStream;
+  return withBody(response, () => new Stream({ start }));
 }
 
 async function readExcerpt(reader: Reader): Promise<Uint8Array> {

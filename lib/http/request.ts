@@ -65,6 +65,8 @@ export function withConditions(init: CheckedRequest, conditions?: HeaderValues):
 
   // Elsewhere a header does the work of a cache mode, which workerd may refuse and React Native
   // turns into a query parameter. Express answers 304 to `max-age=0`, but never to `no-cache`.
-  const control = init.cache ? {} : { 'cache-control': conditions ? 'max-age=0' : 'no-cache' };
+  // happy-dom hangs on a 304 unless it finds that word, so a test DOM adds it where servers ignore it.
+  const revalidate = globalThis.document ? 'max-age=0, x-no-cache' : 'max-age=0';
+  const control = init.cache ? {} : { 'cache-control': conditions ? revalidate : 'no-cache' };
   return { ...init, headers: { ...control, ...init.headers, ...conditions } as HeaderValues };
 }

@@ -1,5 +1,6 @@
 import { runInNewContext } from 'node:vm';
 import { expect } from 'chai';
+import express from 'express';
 import sinon from 'sinon';
 import { fetchChange } from '../../lib/http/index.js';
 import { usePolling } from '../support/polling.js';
@@ -10,6 +11,7 @@ describe('HTTP, with stand-ins for other platforms', () => {
   afterEach(() => {
     sinon.restore();
     delete globalThis.location;
+    delete globalThis.document;
   });
 
   async function expectChangesAnd304s(options) {
@@ -39,6 +41,15 @@ describe('HTTP, with stand-ins for other platforms', () => {
   it('gets 304s where there is a location but no HTTP cache', async () => {
     globalThis.location = { href: 'http://127.0.0.1/' };
     await expectChangesAnd304s();
+  });
+
+  it("gets 304s from Express in a test DOM, past happy-dom's cache", async () => {
+    globalThis.document = {};
+    const app = express().get('/', (_, response) => response.send('one'));
+    const server = await t.serve((request, response) => app(request, response));
+    const { seen } = await fetchChange(server.url);
+    expect((await fetchChange(server.url, { seen })).response.status).to.equal(304);
+    expect(server.requests[1].headers['cache-control']).to.include('no-cache');
   });
 
   it("adds no header to a browser's fetch, and fetches in full after a stored rest", async () => {
