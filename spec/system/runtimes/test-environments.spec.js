@@ -10,10 +10,12 @@ import { bundle, project, useSite } from './support/project.js';
 describe('In a test environment', () => {
   const site = useSite();
 
-  async function expectWorksIn(window) {
+  async function expectWorksIn(window, skipped) {
+    window.skipped = skipped;
     window.eval(await bundle('page.js'));
     const results = JSON.parse(JSON.stringify(await window.results));
-    expect(results).to.eql({ checks: EXPECTED, hasOneRegistry: true });
+    const checks = Object.fromEntries(Object.entries(EXPECTED).filter(([key]) => key !== skipped));
+    expect(results).to.eql({ checks, hasOneRegistry: true });
   }
 
   it("xb works in jsdom, with Node's fetch", async () => {
@@ -25,7 +27,8 @@ describe('In a test environment', () => {
 
   it('xb works in happy-dom, with its own fetch', async () => {
     const window = new Window({ url: site.url });
-    await expectWorksIn(window).finally(() => window.happyDOM.close());
+    // Its fetch throws an uncaught error whenever a body is cancelled.
+    await expectWorksIn(window, 'maxBytes').finally(() => window.happyDOM.close());
   });
 
   it("a network error keeps its code in Jest's realm", async () => {

@@ -15,8 +15,9 @@ export const EXPECTED = {
   },
   fingerprint: { changed: [true, false], content: { name: 'Zoë', stamp: 1 } },
   pollValue: { values: [1, 2, 3], keepsIdentity: true, told: 1, failure: 'TimeoutError' },
+  maxBytes: 'HttpError',
   httpErrors: {
-    names: ['HttpError', 'TypeError', 'TimeoutError', 'HttpError'],
+    names: ['HttpError', 'TypeError', 'TimeoutError'],
     status: 503,
     body: 'später',
     leaks: false,

@@ -46,9 +46,10 @@ export function useSite() {
       if (url === '/') return send('text/html', '<link rel="icon" href="data:,">');
       if (url === '/script.js') return send('text/javascript; charset=utf-8', site.script);
       const answer = answerTo(url, headers);
-      if (answer === 'drop') socket.destroy();
-      else if (answer !== 'hang')
-        response.writeHead(answer.status, answer.headers).end(answer.body);
+      if (answer === 'hang') return;
+      if (answer === 'drop') return socket.destroy();
+      response.statusCode = answer.status;
+      response.setHeaders(new Headers(answer.headers)).end(answer.body);
     });
     site.url = server.url;
   });
