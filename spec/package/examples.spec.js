@@ -33,6 +33,6 @@ describe('The example', () => {
   it('list is whole, but for those that the system specs run', () => {
     const run = Object.keys(OUTPUTS).map((command) => command.split(' ')[0]);
     const others = readdirSync(`${ROOT}/examples`).filter((name) => !run.includes(name));
-    expect(others).to.eql(['app', 'fleet.ts', 'playground', 'support']);
+    expect(others).to.eql(['app', 'feeds', 'fleet.ts', 'playground', 'support']);
   });
 });
