@@ -190,8 +190,8 @@ export class Source<T> {
         ? { answers: [...this.refreshes.keys()], failuresBefore: failures }
         : undefined;
     if (call?.result) {
-      const { version, ...result } = call.result;
-      this.#record(call, false, version, { ...result, error: undefined, updatedAt: Date.now() });
+      const { value, done, version } = call.result;
+      this.#record(call, false, version, { value, done, error: undefined, updatedAt: Date.now() });
     } else if (call && failures > call.failuresBefore) {
       this.#record(call, true, this.last.version, { error: lastError });
     }

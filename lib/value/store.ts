@@ -20,7 +20,7 @@ export class Store<T> {
   set(changes: Partial<ValueState<T>>): void {
     const keys = Object.keys(changes) as (keyof ValueState<T>)[];
     if (keys.every((key) => Object.is(changes[key], this.state[key]))) return;
-    this.state = { ...this.state, ...changes };
+    this.state = Object.assign({ ...this.state }, changes);
   }
 
   /** A listener may change the state in turn. Each hears of a state once, and never of an old one. */
