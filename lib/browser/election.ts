@@ -46,7 +46,7 @@ export function elect(
   let hasVisibleLock = false;
   let freeLeader: (() => void) | undefined;
   let freeVisible: (() => void) | undefined;
-  const patience = new CallbackTimer(enter);
+  const greetingTimeout = new CallbackTimer(enter);
 
   function claim(): void {
     freeLeader?.();
@@ -56,7 +56,7 @@ export function elect(
     });
   }
 
-  function followVisibility(): void {
+  function onVisibility(): void {
     freeVisible?.();
     hasVisibleLock = false;
     if (isHidden()) return;
@@ -67,9 +67,9 @@ export function elect(
   }
 
   function enter(): void {
-    patience.clear();
-    document.addEventListener('visibilitychange', followVisibility);
-    followVisibility();
+    greetingTimeout.clear();
+    document.addEventListener('visibilitychange', onVisibility);
+    onVisibility();
     claim();
   }
 
@@ -77,8 +77,8 @@ export function elect(
     ({ held }) => {
       if (withdrawn) return;
       if (!held!.some((each) => each.name === name)) return enter();
-      patience.set(clock() + GREETING_MS, clock(), false);
-      void informed.then(() => patience.isSet() && enter());
+      greetingTimeout.set(clock() + GREETING_MS, clock(), false);
+      void informed.then(() => greetingTimeout.isSet() && enter());
     },
     // A sandboxed frame, or a site whose storage is blocked, may not use locks. It polls for itself.
     () => withdrawn || onChange(true),
@@ -86,8 +86,8 @@ export function elect(
 
   return () => {
     withdrawn = true;
-    patience.clear();
-    document.removeEventListener('visibilitychange', followVisibility);
+    greetingTimeout.clear();
+    document.removeEventListener('visibilitychange', onVisibility);
     freeVisible?.();
     freeLeader?.();
   };

@@ -40,8 +40,8 @@ export class SharedSource<T> extends Source<T> {
     else super.wake();
   }
 
-  protected override followDemand(): void {
-    super.followDemand();
+  protected override startOrStop(): void {
+    super.startOrStop();
     // One that `until` has ended stays, to tell new tabs of its value.
     const takesPart = this.isWanted() && !this.killed;
     if (takesPart === !!this.#membership) return;
@@ -91,9 +91,9 @@ export class SharedSource<T> extends Source<T> {
   #setLead(leads: boolean): void {
     const { poller, schedule } = this;
     // It was woken while it stood by, as `pauseWhenAway` does when its tab shows again.
-    if (leads && poller?.woken && schedule) hurry(schedule, poller.settings, 0);
+    if (leads && poller?.woken && schedule) hurry(schedule, poller.settings);
     this.stop(!leads);
-    this.followDemand();
+    this.startOrStop();
     if (this.store.state.done) this.share();
   }
 
@@ -109,11 +109,13 @@ export class SharedSource<T> extends Source<T> {
 
   #onQuestion(ids: Question): void {
     if (this.standby) return;
-    const unknown = ids.filter((id) => !this.refreshes.has(id) && !this.last.answers.includes(id));
+    const unknown = ids.filter(
+      (id) => !this.refreshes.has(id) && !this.last.refreshIds.includes(id),
+    );
     for (const id of unknown) this.refreshes.set(id, undefined);
     if (unknown.length) this.wake();
     this.share();
-    this.followDemand();
+    this.startOrStop();
   }
 
   #onUpdate(update: Update<T>): void {
@@ -134,7 +136,7 @@ export class SharedSource<T> extends Source<T> {
     const isSameError = last.failed && this.last.failed && last.endedAt === this.last.endedAt;
     this.store.set({
       ...state,
-      value: last.version === this.last.version ? value : state.value,
+      value: last.valueId === this.last.valueId ? value : state.value,
       error: isSameError ? error : unpackError(state.error),
     });
     this.last = last;

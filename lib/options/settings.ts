@@ -26,6 +26,7 @@ export interface PollSettings extends Timing {
   onCall?: OnCall;
 }
 
+/** Those of `do`, which are the classic library's. */
 export const CLASSIC_DEFAULTS: PollSettings = {
   min: 2,
   max: 1000,

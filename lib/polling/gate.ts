@@ -19,8 +19,8 @@ export interface Waiter {
   admit(now: number): void;
 }
 
-/** A ticket for the line, or a slot that is kept for a woken poller until it arrives. */
-export type Place = Ticket<Waiter> | 'reserved';
+/** A ticket for the line, or the gate that keeps a slot for a woken poller until it arrives. */
+export type Place = Ticket<Waiter> | Gate;
 
 /**
  * Decides whether a call may start. It needs a free slot, which is the limit on concurrency, and
@@ -72,11 +72,11 @@ export class Gate {
   reserve(): Place | undefined {
     if (this.isFree()) return undefined;
     this.#reserved++;
-    return 'reserved';
+    return this;
   }
 
   leave(place: Place): void {
-    if (place === 'reserved') this.#reserved--;
+    if (place instanceof Gate) place.#reserved--;
     else this.#line.leave(place);
     this.update();
   }
@@ -107,23 +107,24 @@ export class Gate {
     // A call that ends at once releases its slot from inside the loop below.
     if (this.#serving) return;
     this.#serving = true;
-    for (let now; this.firstWithSlot() && this.isOpen() && !shouldYield((now = clock()));) {
-      this.admit(now);
+    while (this.firstWithSlot() && this.isOpen()) {
+      const now = clock();
+      if (shouldYield(now)) break;
+      this.admitFirst(now);
     }
     this.#serving = false;
     this.update();
   }
 
-  /** Starts the call of the first in line. */
-  admit(now: number): void {
+  /** Call this after any change. It sees to it that the first in line is served when it can be. */
+  update(): void {
+    if (!this.#serving) this.serveWhenOpen(!!this.firstWithSlot());
+  }
+
+  protected admitFirst(now: number): void {
     const ticket = this.#line.takeTurn();
     this.#takeSlot(true);
     ticket.waiter.admit(now);
-  }
-
-  /** Follows any change, so that the first in line is served when it can be. */
-  update(): void {
-    if (!this.#serving) this.serveWhenOpen(!!this.firstWithSlot());
   }
 
   /** Sets or clears the timer. It lets the process exit: those in line decide that for themselves. */

@@ -1,4 +1,4 @@
-import { Gate, type Waiter } from './gate.js';
+import { Gate, type Place, type Waiter } from './gate.js';
 import type { Ticket } from './line.js';
 
 /**
@@ -41,6 +41,10 @@ export class Group extends Gate implements Waiter {
     return this.isFree() && this.#parent.enter() && super.enter();
   }
 
+  override reserve(): Place | undefined {
+    return this.isFree() ? this.#parent.reserve() : super.reserve();
+  }
+
   override release(): void {
     super.release();
     if (!this.#members) this.update();
@@ -48,28 +52,34 @@ export class Group extends Gate implements Waiter {
   }
 
   override serve(): void {
-    this.#followLine();
+    this.#sync();
     this.#parent.serve();
   }
 
-  override admit(now: number): void {
+  /** The group's turn has come in the registry's line. */
+  admit(now: number): void {
     this.#leaveParent();
-    super.admit(now);
+    this.admitFirst(now);
   }
 
   override update(): void {
-    this.#followLine();
+    this.#sync();
     this.#parent.update();
   }
 
-  #followLine(): void {
+  #sync(): void {
     const first = this.firstWithSlot();
-    const isUnused = !this.#members && this.isIdle();
     const isOpen = this.isOpen();
-    if (!first || !isOpen || (first.woken && !this.#ticket?.woken)) this.#leaveParent();
-    if (first && isOpen) this.#ticket ??= this.#parent.join(this, first.woken);
+    const isUnused = !this.#members && this.isIdle();
+    this.#standInLineFor(isOpen ? first : undefined);
     this.serveWhenOpen(!isOpen && (!!first || isUnused));
     if (isOpen && isUnused && this.#byName.get(this.name) === this) this.#byName.delete(this.name);
+  }
+
+  /** Keeps a ticket in the registry's line if a poller is ready, and moves up for a woken one. */
+  #standInLineFor(ready: Ticket<Waiter> | undefined): void {
+    if (!ready || (ready.woken && !this.#ticket?.woken)) this.#leaveParent();
+    if (ready) this.#ticket ??= this.#parent.join(this, ready.woken);
   }
 
   #leaveParent(): void {

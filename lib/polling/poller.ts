@@ -11,7 +11,7 @@ import { ZonedTimer } from '../timers/zoned-timer.js';
 import type { Backoff, Callback, OnCall, Snapshot } from '../types.js';
 import type { Gate, Place, Waiter } from './gate.js';
 import type { Groups } from './groups.js';
-import type { PollerSettings } from './settings.js';
+import type { PollerSettings, State } from './settings.js';
 
 /** What a poller needs of its registry. */
 export interface PollerRegistry {
@@ -24,8 +24,6 @@ export interface PollerRegistry {
   isPaused(poller: Poller): boolean;
   remove(poller: Poller): void;
 }
-
-export type State = Snapshot['state'] | 'killed';
 
 /**
  * One poller. Its schedule says when a call is due, its timer waits until then, the gate lets the
@@ -42,7 +40,7 @@ export class Poller
   extends ZonedTimer
   implements Schedule, Caller<Backoff>, BackoffOwner, Abortable, Waiter
 {
-  // The schedule. Only the functions of `schedule.ts` change these.
+  // The schedule. It is no object of its own, which would cost each poller a sixth more memory.
   delay = 0;
   attempt = 0;
   since = 0;
@@ -52,7 +50,10 @@ export class Poller
 
   signals: Signals | undefined;
   #state: State = 'waiting';
-  /** Its claim at the gate. One that a group's hold has put off joins the line when it is due. */
+  /**
+   * What it holds at the gate, or 'put off' if it waits for the end of a group's hold. With either,
+   * it joins the line when it is due, so that no second hold can put it off again.
+   */
   #place: Place | 'put off' | undefined;
   #call: Call<Backoff> | undefined;
   #calls = 0;
@@ -82,9 +83,10 @@ export class Poller
     this.#wait(now);
   }
 
-  /** Goes on where another poller left off. No call may be running. */
+  /** Makes a new poller go on where an earlier one left off. That one's last call counts as its first. */
   restore(schedule: Schedule): void {
     Object.assign(this, schedule);
+    this.#calls = 1;
     this.#wait(clock());
   }
 
@@ -93,12 +95,13 @@ export class Poller
     // During a call the time does not matter, which spares most resets a reading of the clock.
     const now = this.#call ? 0 : clock();
     reset(this, this.settings, now);
-    this.#followDue(due, now);
+    this.#waitIfMoved(due, now);
   }
 
   /** Calls as soon as possible, but not before `notBefore`. */
   wake(notBefore = 0): void {
-    const [{ due, woken }, now] = [this, clock()];
+    const { due, woken } = this;
+    const now = clock();
     wake(this, Math.max(now, notBefore));
     if (this.#call || (woken && this.due === due)) return;
     this.#wait(now);
@@ -107,10 +110,11 @@ export class Poller
   }
 
   hold(ms: number): void {
-    const [{ due }, now] = [this, clock()];
+    const { due } = this;
+    const now = clock();
     hold(this, this.settings, now + ms);
-    this.#followDue(due, now);
-    if (this.#call) this.settings.onTransition?.(this, this.#state);
+    this.#waitIfMoved(due, now);
+    if (this.#call) this.settings.onTransition?.(this.#state);
   }
 
   holdGroup(ms: number): void {
@@ -123,11 +127,11 @@ export class Poller
   update(settings: PollerSettings): void {
     const { due } = this;
     retime(this, (this.settings = settings));
-    this.#followDue(due, clock());
+    this.#waitIfMoved(due, clock());
   }
 
   /** Call this when the registry has paused or resumed it. */
-  followPause(): void {
+  syncPause(): void {
     const wasPaused = this.#state === 'paused';
     if (!this.#call && wasPaused !== this.#registry.isPaused(this)) this.#wait(clock());
   }
@@ -175,7 +179,7 @@ export class Poller
     const gate = this.#gate;
     if (!this.#place) {
       if (gate.enter()) return this.#run(now);
-      if (gate.heldUntil > Math.max(this.due, now)) return this.#wait(now);
+      if (this.#isHeldByGroup(now)) return this.#wait(now);
     }
     this.#transition('queued', now);
     gate.serve();
@@ -191,7 +195,7 @@ export class Poller
     begin(this);
     this.#calls++;
     // A timer's `now` can be a few milliseconds old, which is too much only for a report.
-    const startedAt = (this.settings.onCall ?? this.#registry.onCall) ? clock() : now;
+    const startedAt = this.#isWatched() ? clock() : now;
     const call = (this.#call = new Call(this, new CallBackoff(this, this.attempt), due, startedAt));
     this.#transition('running', now);
     call.run(this.#callback);
@@ -210,7 +214,7 @@ export class Poller
     this.#call = undefined;
     advance(this, this.settings, now);
     this.#wait(now);
-    if (this.settings.onCall ?? this.#registry.onCall) this.#report(outcome, call, now);
+    if (this.#isWatched()) this.#report(outcome, call, now);
     if (hasSlot) this.#gate.release();
   }
 
@@ -222,8 +226,17 @@ export class Poller
     }
   }
 
+  #isWatched(): boolean {
+    return !!(this.settings.onCall ?? this.#registry.onCall);
+  }
+
+  /** Whether its group has a hold that its schedule does not yet allow for. */
+  #isHeldByGroup(now: number): boolean {
+    return this.#gate.heldUntil > Math.max(this.due, now);
+  }
+
   /** Waits anew if the call has moved from `before`. One that is still overdue keeps its place. */
-  #followDue(before: number, now: number): void {
+  #waitIfMoved(before: number, now: number): void {
     if (this.due !== before && Math.max(this.due, before) > now) this.#wait(now);
   }
 
@@ -234,7 +247,8 @@ export class Poller
 
   /** Lets go of what the old state held, and takes what the new one needs. */
   #transition(state: State, now: number): void {
-    const [gate, place] = [this.#gate, this.#place];
+    const gate = this.#gate;
+    const place = this.#place;
     this.clear();
     this.#state = state;
     this.#place = undefined;
@@ -246,12 +260,12 @@ export class Poller
       this.set(Infinity, now, this.settings.unref);
     } else if (state !== 'running') {
       // Taking on the group's hold spreads its pollers by their jitter when that ends.
-      if (gate.heldUntil > Math.max(this.due, now)) {
+      if (this.#isHeldByGroup(now)) {
         hold(this, this.settings, gate.heldUntil);
         this.#place = 'put off';
       }
       if (state === 'waiting') this.set(this.due, now, this.settings.unref, true);
     }
-    this.settings.onTransition?.(this, state);
+    this.settings.onTransition?.(state);
   }
 }

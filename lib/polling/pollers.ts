@@ -77,18 +77,19 @@ export class Pollers implements PollerRegistry {
 
   setPaused(poller: Poller, paused: boolean): void {
     this.#paused[paused ? 'add' : 'delete'](poller);
-    poller.followPause();
+    poller.syncPause();
   }
 
   setAllPaused(reason: unknown, paused: boolean): void {
     this.#reasonsToPause[paused ? 'add' : 'delete'](reason);
-    for (const poller of this.byId.values()) poller.followPause();
+    for (const poller of this.byId.values()) poller.syncPause();
   }
 
   /** Several at once end together, by the earliest deadline. */
   async close(options: unknown): Promise<void> {
     const { deadline = Infinity } = this.settings.inMs(check(options, CLOSE_RULES));
-    const [timer, now] = [new CallbackTimer(() => this.#abortCalls()), clock()];
+    const timer = new CallbackTimer(() => this.#abortCalls());
+    const now = clock();
     if (deadline < Infinity) timer.set(now + deadline, now, false);
     await (this.closing ??= this.#killWhenIdle());
     timer.clear();

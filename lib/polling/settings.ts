@@ -1,8 +1,8 @@
 import { abortSignal, text, type Rules } from '../options/rules.js';
 import { CLASSIC_DEFAULTS, DURATIONS, inMs, POLL_RULES, resolve } from '../options/settings.js';
 import { startOrSnapshot, type PollSettings, type Timing } from '../options/settings.js';
+import type { Snapshot } from '../types.js';
 import type { Group } from './group.js';
-import type { Poller, State } from './poller.js';
 
 /** The options of `do`, once checked. */
 export interface DoOptions extends PollSettings {
@@ -19,11 +19,10 @@ export const POLLER_RULES: Rules<DoOptions> = {
   signal: abortSignal,
 };
 
-/**
- * For what xb builds on pollers. It is told of each change of state or due time, and of a hold
- * during a call. It must not throw.
- */
-export type OnTransition = (poller: Poller, state: State) => void;
+export type State = Snapshot['state'] | 'killed';
+
+/** For what xb builds on pollers. It is told of each new state, due time or hold, and must not throw. */
+export type OnTransition = (state: State) => void;
 
 export type PollerOptions = Partial<DoOptions & { onTransition: OnTransition }>;
 
@@ -44,19 +43,19 @@ export interface PollerSettings extends PollSettings {
 export class RegistrySettings {
   /** What `init` was given so far, in milliseconds. */
   #given: Partial<PollSettings> = {};
-  /** The unit of the classic 2 and 1000, which is fixed when `init` first gets a unit or a bound. */
-  #classicUnit: number | undefined;
+  /** The unit of the default min and max of `do`. The first unit or bound that `init` gets fixes it. */
+  #unitOfDefaults: number | undefined;
   /** One shared object for each set of defaults: `do` and `pollUrl` have different ones. */
   readonly #shared = new Map<PollSettings, PollSettings>();
   #latest: PollerSettings | undefined;
 
   init(changes: Partial<PollSettings>): void {
     const { unit, min, max } = changes;
-    // A first unit that comes without a duration is meant for the numbers given before.
+    // After `init({ min: 1 })`, a lone `init({ unit: 's' })` says that the 1 was a second.
     if (unit && !this.#given.unit && !DURATIONS.some((name) => name in changes)) {
-      this.#given = inMs(this.#given, (this.#classicUnit = unit));
+      this.#given = inMs(this.#given, (this.#unitOfDefaults = unit));
     }
-    if (unit ?? min ?? max) this.#classicUnit ??= unit ?? 1;
+    if (unit ?? min ?? max) this.#unitOfDefaults ??= unit ?? 1;
     this.#given = resolve(this.#given, this.inMs(changes));
     this.#shared.forEach((shared, defaults) => Object.assign(shared, this.#over(defaults)));
   }
@@ -72,9 +71,9 @@ export class RegistrySettings {
     if (!options) return shared;
 
     const { id: _id, group: _name, start: _start, ...own } = this.inMs(options);
-    // As in `init`, the classic min is read in the unit that comes with max.
-    const isMinOpen = defaults === CLASSIC_DEFAULTS && !this.#given.min && own.max && own.unit;
-    const inherited = isMinOpen ? { ...shared, min: defaults.min * own.unit! } : shared;
+    // With no min given anywhere, `{ unit: 's', max: 30 }` starts at 2 s, as it does in `init`.
+    const usesDefaultMin = defaults === CLASSIC_DEFAULTS && !this.#given.min && own.max && own.unit;
+    const inherited = usesDefaultMin ? { ...shared, min: defaults.min * own.unit! } : shared;
     return this.#inherit(shared, Object.assign(withCurve(inherited, own), group && { group }));
   }
 
@@ -83,7 +82,7 @@ export class RegistrySettings {
     const changes = withCurve(settings, this.inMs(timing));
     const shared = Object.getPrototypeOf(settings) as PollSettings;
     // A poller that was given no options has the shared object itself.
-    if (!shared.min) return this.#inherit(settings, changes);
+    if (shared === Object.prototype) return this.#inherit(settings, changes);
     return this.#inherit(shared, { ...settings, ...changes });
   }
 
@@ -101,7 +100,7 @@ export class RegistrySettings {
   }
 
   #over(defaults: PollSettings): PollSettings {
-    const unit = defaults === CLASSIC_DEFAULTS ? this.#classicUnit : 1;
+    const unit = defaults === CLASSIC_DEFAULTS ? this.#unitOfDefaults : 1;
     return resolve(inMs(defaults, unit), this.#given);
   }
 }

@@ -5,7 +5,7 @@
  *     start ──► begin ──► advance ──► begin ──► …        at any point: reset, wake, hold, retime
  *
  * Each function changes the schedule that it is given, and nothing else. Returning a new one would
- * make a poll half as dear again, since the collector would have to move every poller's.
+ * make a poll about 50% slower, since the garbage collector would have to move one for each poller.
  */
 import { clamp, randomUpTo, shortestWait, wholeMs, windowWidth, type Curve } from './curve.js';
 
@@ -108,8 +108,8 @@ export function retime(schedule: Schedule, curve: Curve): void {
   schedule.due = Math.min(schedule.due, Math.max(since + wholeMs(curve.max), afterHold));
 }
 
-/** The next call comes by `time`, as far as a wait of min and any hold allow. */
-export function hurry(schedule: Schedule, curve: Curve, time: number): void {
+/** The next call comes by `time`, or else as soon as a wait of min and any hold allow. */
+export function hurry(schedule: Schedule, curve: Curve, time = 0): void {
   const earliest = Math.max(schedule.since + wholeMs(curve.min), schedule.heldUntil);
   schedule.due = Math.min(schedule.due, Math.max(time, earliest));
 }

@@ -27,9 +27,12 @@ export class Heap<T extends HeapItem> {
     while (hole > 0 && items[(hole - 1) >> 1]!.key > item.key) {
       hole = this.#move(items[(hole - 1) >> 1]!, hole);
     }
-    for (let child; (child = 2 * hole + 1) < items.length; hole = this.#move(items[child]!, hole)) {
-      if (child + 1 < items.length && items[child + 1]!.key < items[child]!.key) child++;
-      if (items[child]!.key > item.key) break;
+    while (2 * hole + 1 < items.length) {
+      const left = items[2 * hole + 1]!;
+      const right = items.at(2 * hole + 2);
+      const child = right && right.key < left.key ? right : left;
+      if (child.key > item.key) break;
+      hole = this.#move(child, hole);
     }
     this.#move(item, hole);
   }

@@ -116,7 +116,7 @@ export class Queue {
     const batch = this.#heap.top;
     if (!batch) return;
     this.#timeoutKey = batch.key;
-    // A host timer can be a millisecond early, and must then be set again. A grid point can wait.
+    // A host timer can fire a millisecond early. For a rounded batch, one more avoids a second wake-up.
     const due = batch.onGrid ? batch.due + 1 : batch.due;
     this.#timeout = this.loop.setTimeout(this.#onHostTimer, timeoutFor(due, now));
     if (this.unref) this.#timeout.unref();
@@ -156,7 +156,7 @@ export class Queue {
       else if (this.unref) this.#stopDraining();
       else this.loop.setImmediate(() => this.#startSlice(cutoff));
     };
-    // A tick that a reaction asks for comes after all other reactions, however long their chains.
+    // This goes on after all pending promise callbacks, however long their chains.
     void resolved.then(() => this.loop.nextTick(goOn));
   }
 

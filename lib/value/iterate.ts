@@ -25,8 +25,8 @@ export function iterate<T>(source: Source<T>): AsyncIterator<T, undefined> {
         await end();
         throw source.killed.reason;
       }
-      if (given !== source.last.version) {
-        given = source.last.version;
+      if (given !== source.last.valueId) {
+        given = source.last.valueId;
         return { done: false, value: value as T };
       }
       if (done) break;

@@ -1,9 +1,9 @@
 import { namedError, reasonOf } from '../call/aborts.js';
 import { log } from '../call/report.js';
 import { NETWORK_DEFAULTS, type PollSettings } from '../options/settings.js';
-import type { Poller, State } from '../polling/poller.js';
+import type { Poller } from '../polling/poller.js';
 import type { Pollers } from '../polling/pollers.js';
-import type { DoOptions } from '../polling/settings.js';
+import type { DoOptions, State } from '../polling/settings.js';
 import { hurry, type Schedule } from '../schedule/schedule.js';
 import { clock } from '../timers/timer.js';
 import type { Backoff, ValueBackoff, ValueState } from '../types.js';
@@ -26,9 +26,9 @@ export interface LastCall {
   endedAt: number;
   failed: boolean;
   /** The ids of the refreshes that it answers. */
-  answers: number[];
-  /** Stands for the value, and changes with each piece of news. It is 0 before the first. */
-  version: number;
+  refreshIds: number[];
+  /** A random number that changes with each piece of news, in every tab. It is 0 before the first. */
+  valueId: number;
 }
 
 interface Refresh<T> {
@@ -37,9 +37,9 @@ interface Refresh<T> {
 }
 
 interface RunningCall<T> {
-  answers: number[];
+  refreshIds: number[];
   failuresBefore: number;
-  result?: { value: T; done: boolean; version: number };
+  result?: { value: T; done: boolean; valueId: number };
 }
 
 /** Copies a schedule, with its times moved by `ms`. */
@@ -58,7 +58,7 @@ export function copySchedule(schedule: Schedule, ms = 0): Schedule {
  */
 export class Source<T> {
   readonly store = new Store<T>();
-  last: LastCall = { endedAt: 0, failed: false, answers: [], version: 0 };
+  last: LastCall = { endedAt: 0, failed: false, refreshIds: [], valueId: 0 };
   /** Set if it is done for another cause than `until`. */
   killed: { reason: unknown } | undefined;
   protected poller: Poller | undefined;
@@ -72,7 +72,7 @@ export class Source<T> {
   constructor(readonly recipe: Recipe<T>) {}
 
   subscribe(listener: Listener<T>): () => void {
-    return this.store.subscribe(listener, () => this.followDemand());
+    return this.store.subscribe(listener, () => this.startOrStop());
   }
 
   refresh(): Promise<T> {
@@ -82,7 +82,7 @@ export class Source<T> {
     // The error goes to `onError` as well, so a click handler need not catch it.
     promise.catch(() => {});
     this.wake();
-    this.followDemand();
+    this.startOrStop();
     return promise;
   }
 
@@ -95,7 +95,7 @@ export class Source<T> {
     return this.store.subscribers.size > 0;
   }
 
-  protected followDemand(): void {
+  protected startOrStop(): void {
     if (this.store.state.done) this.#settle(this.refreshes.keys(), this.killed);
     const needsPoller = this.isWanted() && !this.store.state.done;
     if (needsPoller === !!this.poller) return;
@@ -113,10 +113,10 @@ export class Source<T> {
       this.store.set({ running: !!this.#call, nextCallAt });
     }
     this.share();
-    const { answers, failed } = this.last;
-    this.#settle(answers, failed ? { reason: this.store.state.error } : undefined);
+    const { refreshIds, failed } = this.last;
+    this.#settle(refreshIds, failed ? { reason: this.store.state.error } : undefined);
     this.store.announce();
-    this.followDemand();
+    this.startOrStop();
   }
 
   /** Called with each new state or hold, before any listener can stop the polling. */
@@ -128,9 +128,9 @@ export class Source<T> {
     if (poller && !this.standby && (this.#call || this.last.endedAt)) {
       const schedule = (this.schedule = copySchedule(poller));
       if (this.#call) schedule.since = clock();
-      // With no result to show, there is none to wait after.
+      // There is no result yet, so the next poller calls at once.
       if (!this.last.endedAt) schedule.due = 0;
-      hurry(schedule, poller.settings, 0);
+      hurry(schedule, poller.settings);
     }
     this.poller = this.#call = undefined;
     this.standby = standby;
@@ -140,10 +140,10 @@ export class Source<T> {
   #start(): void {
     const { schedule, recipe } = this;
     const { pollers, options } = recipe;
-    const onTransition = (poller: Poller, state: State): void => {
-      if (poller === this.poller) this.#onTransition(poller, state);
-    };
     let poller: Poller | undefined;
+    const onTransition = (state: State): void => {
+      if (poller && poller === this.poller) this.#onTransition(poller, state);
+    };
     try {
       const run = (backoff: Backoff): unknown => poller === this.poller && this.#run(backoff);
       poller = pollers.byId.get(pollers.start(run, { ...options, onTransition }, DEFAULTS));
@@ -171,10 +171,10 @@ export class Source<T> {
     const next = await callback(Object.assign(backoff, { last }));
     const done = call === this.#call && !!(await until?.(next));
     if (call !== this.#call) return next;
-    const { version } = this.last;
-    const isNews = !version || !equals(last, next);
+    const { valueId } = this.last;
+    const isNews = !valueId || !equals(last, next);
     const value = isNews ? next : last;
-    call.result = { value, done, version: isNews ? 1 + Math.random() : version };
+    call.result = { value, done, valueId: isNews ? 1 + Math.random() : valueId };
     if (isNews) backoff.reset();
     if (done) backoff.kill();
     return value;
@@ -187,13 +187,13 @@ export class Source<T> {
     const { failures, lastError } = poller.snapshot();
     this.#call =
       state === 'running'
-        ? { answers: [...this.refreshes.keys()], failuresBefore: failures }
+        ? { refreshIds: [...this.refreshes.keys()], failuresBefore: failures }
         : undefined;
     if (call?.result) {
-      const { value, done, version } = call.result;
-      this.#record(call, false, version, { value, done, error: undefined, updatedAt: Date.now() });
+      const { value, done, valueId } = call.result;
+      this.#record(call, false, valueId, { value, done, error: undefined, updatedAt: Date.now() });
     } else if (call && failures > call.failuresBefore) {
-      this.#record(call, true, this.last.version, { error: lastError });
+      this.#record(call, true, this.last.valueId, { error: lastError });
     }
     if (state === 'killed') {
       this.schedule = copySchedule(poller);
@@ -204,12 +204,12 @@ export class Source<T> {
   }
 
   #record(
-    { answers }: RunningCall<T>,
+    { refreshIds }: RunningCall<T>,
     failed: boolean,
-    version: number,
+    valueId: number,
     changes: Partial<ValueState<T>>,
   ): void {
-    this.last = { endedAt: Date.now(), failed, answers, version };
+    this.last = { endedAt: Date.now(), failed, refreshIds, valueId };
     this.store.set(changes);
   }
 

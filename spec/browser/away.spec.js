@@ -1,6 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { expect } from 'chai';
 import { pauseWhenAway } from '../../lib/browser/index.js';
+import { pollValue } from '../../lib/index.js';
 import { onBothTimers } from '../support/clocks.js';
 
 /** The rules, on a stand-in page. `system/chromium.spec.js` tries a real one. */
@@ -63,6 +64,19 @@ onBothTimers('pauseWhenAway', (t) => {
     await t.tick(130_000);
     await returnTenTimes();
     expect(times.slice(3)).to.eql([300_300, 360_400, 430_450]);
+  });
+
+  it('waits for min also in a value that has found a new subscriber', async () => {
+    pauseWhenAway(t.xb);
+    const times = [];
+    const value = pollValue(() => times.push(t.clock.now), { xb: t.xb, min: 60_000 });
+    const unsubscribe = value.subscribe(() => {});
+    await t.tick(0);
+    unsubscribe();
+    value.subscribe(() => {});
+    await returnTenTimes();
+    await t.tick(55_000);
+    expect(times).to.eql([0, 60_000]);
   });
 
   it('calls on a return at once if the last call failed', async () => {

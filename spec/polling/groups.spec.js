@@ -93,6 +93,14 @@ onBothTimers('Limits', (t) => {
       expect(await callsBy(400)).to.equal('_1@0 a2@100 _2@200 a1@300');
     });
 
+    it("keep the registry's next free slot for a woken poller, as without a group", async () => {
+      t.xb.init({ concurrency: 1 });
+      const woken = t.poll(({ kill }) => kill(calls.push('woken')), { group: 'a', min: 1000 });
+      t.poll(({ kill }) => t.sleep(50).then(() => kill(t.xb.wake(woken.id))), { start: 'now' });
+      start('_1');
+      expect(await callsBy(60)).to.match(/^woken _1@5\d$/);
+    });
+
     it('keep their spacing and their running calls after the last poller has gone', async () => {
       t.xb.init({ groups: (name) => (name === 'a' ? { rate: 10 } : { concurrency: 1 }) });
       start('a1');

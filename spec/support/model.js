@@ -129,7 +129,8 @@ export class Model {
 
   wake(poller) {
     // A free slot may be kept for it until the next timer turn.
-    if (!poller.call && !poller.killed) poller.limits[0].blockedUntil = this.now;
+    if (!poller.call && !poller.killed)
+      for (const each of poller.limits) each.blockedUntil = this.now;
     if (!poller.woken) poller.latest = this.now;
     Object.assign(poller, { woken: true, delay: 0, attempt: 0, passed: 0, width: 0 });
     poller.earliest = Math.min(poller.earliest, this.now);
