@@ -261,7 +261,7 @@ export interface ValueOptions<T> extends Options {
   /** The registry to poll in. Default `Xb`. */
   xb?: Registry | undefined;
   /** Whether a new value is no news. By default arrays, plain objects and dates are compared deeply. */
-  equals?: ((last: T, next: T) => boolean) | undefined;
+  equals?: ((last: T, next: T) => boolean | PromiseLike<boolean>) | undefined;
   /** Ends the polling for good at the first value that it accepts. By default nothing does. */
   until?: ((value: T) => unknown) | undefined;
 }

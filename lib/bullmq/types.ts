@@ -1,4 +1,3 @@
-/* c8 ignore start -- there is no code here */
 /** The public types of `xb/bullmq`. */
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
 import type { Backoff, CloseOptions, Limits, Numeric, OnCall, SavedStart } from '../types.js';

@@ -7,6 +7,7 @@ import type { DoOptions, State } from '../polling/settings.js';
 import { hurry, type Schedule } from '../schedule/schedule.js';
 import { clock } from '../timers/timer.js';
 import type { Backoff, ValueBackoff, ValueState } from '../types.js';
+import { deepEqual } from './equal.js';
 import { Store, type Listener } from './store.js';
 
 const DEFAULTS: PollSettings = { ...NETWORK_DEFAULTS, timeout: 30_000 };
@@ -169,10 +170,12 @@ export class Source<T> {
     const call = this.#call!;
     const last = this.store.state.value as T;
     const next = await callback(Object.assign(backoff, { last }));
-    const done = call === this.#call && !!(await until?.(next));
     if (call !== this.#call) return next;
     const { valueId } = this.last;
-    const isNews = !valueId || !equals(last, next);
+    const done = !!(until && (await until(next)));
+    // The value that ends the polling is kept even if `equals` sees no news in it.
+    const isNews = !valueId || !(await (done ? deepEqual : equals)(last, next));
+    if (call !== this.#call) return next;
     const value = isNews ? next : last;
     call.result = { value, done, valueId: isNews ? 1 + Math.random() : valueId };
     if (isNews) backoff.reset();

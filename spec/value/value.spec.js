@@ -106,6 +106,21 @@ onBothTimers('pollValue', (t) => {
       });
     }
 
+    it('keeps the value that until accepts, though equals sees no news in it', async () => {
+      const options = { equals: () => true, until: (n) => n === 3 };
+      const { subscribe, get } = make(count, options);
+      subscribe(noop);
+      await t.tick(1000);
+      expect(get()).to.include({ value: 3, done: true });
+    });
+
+    it('waits for an async equals', async () => {
+      const { subscribe, get, times } = make(count, { equals: async (_, next) => next > 2 });
+      subscribe(noop);
+      await t.tick(1000);
+      expect([get().value, times.length > 2]).to.eql([2, true]);
+    });
+
     for (const name of ['equals', 'until']) {
       it(`fails the call if ${name} throws`, async () => {
         const check = (...values) => values.includes(2) && expect.fail('bad');
