@@ -126,8 +126,10 @@ export interface Options extends PollOptions {
 
 /** The options of `close`. */
 export interface CloseOptions {
-  /** How long running calls may go on before they are aborted, in the unit of the settings. Default no limit. */
+  /** How long running calls may go on before they are aborted. Default no limit. */
   deadline?: Numeric | undefined;
+  /** The unit of the deadline. By default that of the settings. */
+  unit?: Unit | undefined;
 }
 
 /** A poller at one moment. */

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { refuse } from '../options/rules.js';
+import { isPlain, refuse } from '../options/rules.js';
 
 /** The data travels to Redis and back with every poll. */
 const MOST_BYTES = 2 ** 20;
@@ -34,7 +34,5 @@ function isStorable(value: unknown, inArray: boolean): boolean {
   if (value === undefined) return !inArray;
   if (typeof value === 'number') return Number.isFinite(value);
   if (typeof value !== 'object') return typeof value === 'string' || typeof value === 'boolean';
-  // A plain object, from any realm, has at most one prototype.
-  const prototype: unknown = value && Object.getPrototypeOf(value);
-  return Array.isArray(value) || !prototype || !Object.getPrototypeOf(prototype);
+  return !value || Array.isArray(value) || isPlain(value);
 }

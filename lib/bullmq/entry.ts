@@ -126,7 +126,7 @@ export function created(
 
 export function updated(entry: Entry, changes: Changes, fleet: Timing, now: number): Entry {
   const changed = withChanges(entry, changes);
-  if (changed.timing === entry.timing) return changed;
+  if (!(changes.min ?? changes.max)) return changed;
   const [since, calls] = entry.since ?? [];
   return rescheduled(changed, (schedule) => {
     schedule.since =

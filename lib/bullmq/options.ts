@@ -2,9 +2,9 @@
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
 import {
   check,
+  copyOptions,
   flag,
   number,
-  plainObject,
   refuse,
   text,
   type Rule,
@@ -24,19 +24,6 @@ const UNSUPPORTED = { keyPrefix: "left out: use the fleet's name", stringNumbers
 
 function hasMethod(object: Fields, name: string): boolean {
   return typeof object[name] === 'function';
-}
-
-/** A plain copy. BullMQ would miss a class's getters, and let `undefined` replace its defaults. */
-function copyOptions(given: unknown, name: string): Fields {
-  const options = plainObject(given, name);
-  const copy: Fields = {};
-  for (let layer: object | null = options; layer; layer = Object.getPrototypeOf(layer)) {
-    for (const key of Object.getOwnPropertyNames(layer)) {
-      const value = options[key];
-      if (value !== undefined && !(key in Object.prototype)) copy[key] = value;
-    }
-  }
-  return copy;
 }
 
 function checkSupported(settings: Fields | undefined, name: string): void {

@@ -10,6 +10,7 @@ declare namespace xb {
   type Callback = api.Callback;
   type CallReport = api.CallReport;
   type GiveUpError = api.GiveUpError;
+  type Limits = api.Limits;
   type MachineOptions = api.MachineOptions;
   type Options = api.Options;
   type PolledValue<T> = api.PolledValue<T>;
@@ -17,6 +18,7 @@ declare namespace xb {
   type RetryOptions = api.RetryOptions;
   type Settings = api.Settings;
   type Snapshot = api.Snapshot;
+  type TimingOptions = api.TimingOptions;
   type ValueBackoff<T> = api.ValueBackoff<T>;
   type ValueOptions<T> = api.ValueOptions<T>;
   type ValueState<T> = api.ValueState<T>;

@@ -118,7 +118,7 @@ async function send(poll: Poll, asked: Question, init: RequestInit): Promise<Res
   const ms = retryAfterMs(response);
   if (ms) backoff?.holdMs(ms);
   const groupMs = (ms || response.status === 429) && groupRestMs(response);
-  if (groupMs) backoff?.holdGroupMs?.(groupMs);
+  if (groupMs) (backoff?.holdGroupMs ?? backoff?.holdMs)?.(groupMs);
   return response;
 }
 

@@ -1,4 +1,4 @@
-import { kindOf, refuse } from '../options/rules.js';
+import { isPlain, refuse } from '../options/rules.js';
 import { digestText } from './digest.js';
 
 /** The digest of what a `fingerprint` function gave, whatever the order of its keys. */
@@ -8,9 +8,10 @@ export function digestFingerprint(result: unknown): string {
 }
 
 function withSortedKeys(_key: string, value: unknown): unknown {
+  // JSON would write NaN as null, and a Map or an instance's private fields as {}. No change would show.
+  if (typeof value === 'number' && !Number.isFinite(value)) refuseResult(value);
   if (Object(value) !== value || Array.isArray(value)) return value;
-  // JSON would write every Map, Set or promise as {}, and no change would ever show.
-  if (kindOf(value) !== 'Object') refuseResult(value);
+  if (!isPlain(value as object)) refuseResult(value);
   return Object.fromEntries(Object.entries(value as object).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 

@@ -1,5 +1,5 @@
 /** From the user's `request` option to what `fetch` is given. */
-import { abortSignal, kindOf, refuse } from '../options/rules.js';
+import { abortSignal, copyOptions, kindOf, refuse } from '../options/rules.js';
 import { withoutUrls } from './errors.js';
 
 /** By their names in lower case. */
@@ -18,11 +18,12 @@ export function checkRequest(given: unknown): CheckedRequest {
       `xb: request must be a RequestInit or a function that gives one; got ${kind}`,
     );
   }
-  const init = given as RequestInit;
+  const init: RequestInit = copyOptions(given, 'request');
   if (init.mode === 'no-cors') refuse('request.mode', init.mode, 'one whose answer can be read');
   if (init.signal) abortSignal(init.signal, 'request.signal');
   try {
-    return { ...init, headers: init.headers ? Object.fromEntries(new Headers(init.headers)) : {} };
+    const headers = init.headers ? Object.fromEntries(new Headers(init.headers)) : {};
+    return Object.assign(init, { headers });
   } catch {
     // The platform's message would quote the header.
     throw new TypeError('xb: request.headers must be valid HTTP header names and values');

@@ -85,8 +85,13 @@ const FIELDS: Record<keyof Seen, Test> = {
   streak: isCount,
 };
 
-/** What a user stored, or `undefined` if it cannot be understood. */
+/** What a user stored, as it is or as JSON text, or `undefined` if it cannot be understood. */
 export function readSeen(stored: unknown): Seen | undefined {
+  try {
+    if (typeof stored === 'string') stored = JSON.parse(stored);
+  } catch {
+    return undefined;
+  }
   const seen = Object(stored) as Seen;
   const isValid =
     Object.entries(FIELDS).every(([name, test]) => test(seen[name as keyof Seen])) &&

@@ -7,6 +7,12 @@ export function kindOf(value: unknown): string {
   return Object.prototype.toString.call(value).slice(8, -1);
 }
 
+/** Whether it is an object of no class, also one from another frame. */
+export function isPlain(value: object): boolean {
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return !prototype || !Object.getPrototypeOf(prototype);
+}
+
 export function refuse(name: string, value: unknown, accepted: string, Kind = TypeError): never {
   // Objects are not spelled out: they may be huge, hold secrets or fail to convert.
   const shown =
@@ -15,7 +21,7 @@ export function refuse(name: string, value: unknown, accepted: string, Kind = Ty
 }
 
 /** Refuses a promise, a Map and the like, which would pass for an object with no options. */
-export function plainObject(value: unknown, name: string): Record<string, unknown> {
+function optionsObject(value: unknown, name: string): Record<string, unknown> {
   const given = value as Record<string, unknown>;
   if (!/^(Object|Module)$/.test(kindOf(given)) || given.then) refuse(name, given, 'an object');
   return given;
@@ -23,7 +29,7 @@ export function plainObject(value: unknown, name: string): Record<string, unknow
 
 /** Returns a clean copy of the options that were given. `undefined` means not given. */
 export function check<T>(options: unknown = {}, rules: Rules<T>, name = 'options'): Partial<T> {
-  const given = plainObject(options, name);
+  const given = optionsObject(options, name);
   for (const key in given) {
     if (!Object.hasOwn(rules, key)) refuse('an option', key, Object.keys(rules).join(', '));
   }
@@ -34,6 +40,18 @@ export function check<T>(options: unknown = {}, rules: Rules<T>, name = 'options
     if (value !== undefined) clean[key] = rules[key](value, key);
   }
   return clean;
+}
+
+/** A plain copy of options that xb hands on, with a class's getters and without `undefined`. */
+export function copyOptions(given: unknown, name: string): Record<string, unknown> {
+  const options = optionsObject(given, name);
+  const copy: Record<string, unknown> = {};
+  for (let layer: object | null = options; layer; layer = Object.getPrototypeOf(layer)) {
+    for (const key of Object.getOwnPropertyNames(layer)) {
+      if (!(key in Object.prototype) && options[key] !== undefined) copy[key] = options[key];
+    }
+  }
+  return copy;
 }
 
 /** Makes a rule for a number, which may come as a decimal string. */

@@ -124,9 +124,10 @@ export class Poller
     if (!group || this.#call) this.hold(ms);
   }
 
-  update(settings: PollerSettings): void {
+  /** Call this when its min or max has changed. */
+  retime(): void {
     const { due } = this;
-    retime(this, (this.settings = settings));
+    retime(this, this.settings);
     this.#waitIfMoved(due, clock());
   }
 

@@ -1,5 +1,5 @@
 import { check, number, refuse, type Rules } from '../options/rules.js';
-import { checkTiming, POLL_RULES, type PollSettings } from '../options/settings.js';
+import { checkTiming, POLL_RULES, TIMING_RULES, type PollSettings } from '../options/settings.js';
 import { CallbackTimer, clock } from '../timers/timer.js';
 import type { Callback, OnCall } from '../types.js';
 import { Gate, LIMIT_RULES, type Limits } from './gate.js';
@@ -13,7 +13,10 @@ const INIT_RULES: Rules<PollSettings & Limits & { groups: LimitsOf }> = {
   groups: groupLimits,
 };
 
-export const CLOSE_RULES = { deadline: /* @__PURE__ */ number('0 or more', (n) => n >= 0) };
+export const CLOSE_RULES = {
+  deadline: /* @__PURE__ */ number('0 or more', (n) => n >= 0),
+  unit: TIMING_RULES.unit,
+};
 
 /** Counts across registries, so that one's id means nothing to another. */
 let issuedIds = 0;
@@ -90,7 +93,8 @@ export class Pollers implements PollerRegistry {
     const { deadline = Infinity } = this.settings.inMs(check(options, CLOSE_RULES));
     const timer = new CallbackTimer(() => this.#abortCalls());
     const now = clock();
-    if (deadline < Infinity) timer.set(now + deadline, now, false);
+    // Even with no deadline it holds the process, which a killed or unref'd call does not.
+    timer.set(now + deadline, now, false);
     await (this.closing ??= this.#killWhenIdle());
     timer.clear();
   }

@@ -35,9 +35,11 @@ export function createXb(settings?: Settings): Registry {
     wake: byId((poller) => poller.wake()),
     update(id, timing) {
       const checked = checkTiming(timing, TIMING_RULES);
-      return byId((poller) => poller.update(pollers.settings.updated(poller.settings, checked)))(
-        id,
-      );
+      const poller = pollers.byId.get(id!);
+      if (!poller) return false;
+      poller.settings = pollers.settings.updated(poller.settings, checked);
+      if (checked.min ?? checked.max) poller.retime();
+      return true;
     },
     pause: byId((poller) => pollers.setPaused(poller, true)),
     resume: byId((poller) => pollers.setPaused(poller, false)),

@@ -97,7 +97,7 @@ export function hold(schedule: Schedule, curve: Curve, until: number): void {
   schedule.due = schedule.heldUntil + randomUpTo(width);
 }
 
-/** The curve has changed. The delay and the wait in progress are brought within its bounds. */
+/** Min or max has changed. The delay and the wait in progress are brought within them. */
 export function retime(schedule: Schedule, curve: Curve): void {
   const { since, due, heldUntil } = schedule;
   const delay = (schedule.delay &&= clamp(schedule.delay, curve));

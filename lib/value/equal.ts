@@ -1,12 +1,6 @@
-import { kindOf } from '../options/rules.js';
+import { isPlain, kindOf } from '../options/rules.js';
 
 type Fields = Record<string | number, unknown>;
-
-/** Whether it is a plain object, also one from another frame. */
-function isPlain(value: object): boolean {
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return !prototype || !Object.getPrototypeOf(prototype);
-}
 
 /** Compares arrays, plain objects and dates by content, and all else by identity. */
 export function deepEqual(first: unknown, second: unknown): boolean {

@@ -216,4 +216,31 @@ describe("An HttpError's response", () => {
     answer.end('gone');
     expect(await error.response.text()).to.equal('gone');
   });
+
+  it('takes a seen that is still JSON text', async () => {
+    const fetch = async () => new Response('same');
+    const { seen } = await fetchChange('http://a', { fetch });
+    const again = [JSON.stringify(seen), '{"cut'].map((text) =>
+      fetchChange('http://a', { fetch, seen: text }),
+    );
+    expect((await Promise.all(again)).map(({ changed }) => changed)).to.eql([false, true]);
+  });
+
+  it("reads all of a request's getters", async () => {
+    const server = await t.serve((request, response) => response.end(request.method));
+    class Post {
+      get method() {
+        return 'POST';
+      }
+    }
+    const { response } = await fetchChange(server.url, { request: new Post() });
+    expect(await response.text()).to.equal('POST');
+  });
+
+  it('holds a retry after a 429 that names no time', async () => {
+    const fetch = async () => new Response('', { status: 429 });
+    const poll = (backoff) => fetchChange('http://a', { fetch, backoff });
+    const error = await failure(retry(poll, { min: 1, deadline: 900 }));
+    expect([error.reason, error.attempts]).to.eql(['deadline', 1]);
+  });
 });

@@ -45,6 +45,12 @@ describe('A fingerprint', () => {
     for (const result of [
       undefined,
       new Set([1]),
+      { total: NaN },
+      new (class {
+        get id() {
+          return 1;
+        }
+      })(),
       { a: new Map() },
       [Promise.resolve()],
       () => {},

@@ -73,6 +73,15 @@ for (const wrapped of [false, true]) {
       expect(printed).to.equal('true');
     });
 
+    it('close holds the process until a call that does not has ended', async () => {
+      const printed = await runModule(`${prelude}
+        Xb.do(() => new Promise(() => {}), { unref: true, timeout: 200, start: 'now', onError() {} });
+        await new Promise((resolve) => setTimeout(resolve, 20));
+        await Xb.close();
+        console.log('closed');`);
+      expect(printed).to.equal('closed');
+    });
+
     it("unref pollers and retries, and a killed call's timeout, do not hold the process", async () => {
       const printed = await runModule(`${prelude}
         Xb.do(() => {}, { unref: true });

@@ -55,7 +55,7 @@ onBothTimers('close', (t) => {
   it('ends several at once by the earliest deadline', async () => {
     t.poll(hang);
     await t.tick(2);
-    const all = [undefined, 500, 100].map((deadline) => t.track(t.xb.close({ deadline })));
+    const all = [{}, { deadline: 500 }, { deadline: 0.1, unit: 's' }].map(t.xb.close).map(t.track);
     await t.tick(100);
     expect([all.map(({ at }) => at), await t.timersLeft()]).to.eql([[102, 102, 102], 0]);
   });

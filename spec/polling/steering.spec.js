@@ -143,6 +143,13 @@ onBothTimers('Steering', (t) => {
       expect(times).to.eql([50, 2050]);
     });
 
+    it('keeps its first wait through an update that gives no bound', async () => {
+      const { id, times } = t.poll(undefined, { start: { delayMs: 200, dueInMs: 5000 } });
+      t.xb.update(id, { timeout: 50, jitter: 0.5 });
+      await t.tick(5000);
+      expect(times).to.eql([5000]);
+    });
+
     it('needs both numbers, and one poller', () => {
       expect(() => t.poll(undefined, { start: { delayMs: 5 } })).to.throw('start.dueInMs');
       expect(() => t.poll(undefined, { start: { delayMs: 0, dueInMs: 0 } })).to.throw(

@@ -139,9 +139,10 @@ export class Model {
   update(poller, timing) {
     Object.assign(poller, timing, { freedAt: this.now, passed: 0 });
     const { since, min, max } = poller;
-    poller.delay &&= this.clamp(poller, poller.delay);
+    const hasNewBounds = 'min' in timing || 'max' in timing;
+    if (hasNewBounds) poller.delay &&= this.clamp(poller, poller.delay);
     this.noteWidth(poller);
-    if (poller.woken) return;
+    if (poller.woken || !hasNewBounds) return;
     const retimed = (due, from) => Math.min(Math.max(due, poller.delay && from + min), from + max);
     // xb keeps the wait's beginning in whole milliseconds.
     poller.earliest = retimed(poller.earliest, since - 1);
