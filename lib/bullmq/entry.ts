@@ -177,7 +177,7 @@ export function called(
   };
   // Nothing is stored when a call begins, so all that happened since is played through now.
   return rescheduled(counted, (schedule) => {
-    schedules.begin(schedule);
+    schedules.beginCall(schedule, now);
     schedules.hold(schedule, curve, entry.heldUntil);
     if (entry.resets > before.resets) schedules.reset(schedule, curve, now);
     if (entry.wakes > before.wakes) schedules.wake(schedule, now);

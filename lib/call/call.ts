@@ -32,7 +32,7 @@ export class Call<Argument extends Attempt> {
     /** What the callback is handed. */
     readonly argument: Argument,
     private readonly due: number,
-    readonly startedAt: number,
+    private readonly startedAt: number,
   ) {
     this.#caller = caller;
   }

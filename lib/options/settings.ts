@@ -91,12 +91,20 @@ export function inMs<T extends Partial<Timing & { deadline: number }>>(given: T,
   return converted;
 }
 
-/** Lays `given` over `inherited`. If min is then above max, the bound that was just given wins. */
+/** Lays `given` over `inherited`, in a new object. */
 export function resolve<T extends Partial<Curve>, Given extends Partial<Curve>>(
   inherited: T,
   given: Given,
 ): T & Given {
-  const merged = Object.assign({}, inherited, given);
+  return assign({ ...inherited }, given);
+}
+
+/** Copies `given` to `target`. If min is then above max, the bound that was just given wins. */
+export function assign<T extends Partial<Curve>, Given extends Partial<Curve>>(
+  target: T,
+  given: Given,
+): T & Given {
+  const merged = Object.assign(target, given);
   if (merged.min! > merged.max!) merged.min = merged.max = given.min ?? given.max;
   return merged;
 }

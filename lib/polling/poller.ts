@@ -4,10 +4,19 @@ import { Call, type Caller, type Outcome } from '../call/call.js';
 import { log, notify } from '../call/report.js';
 import { signalsOf, type Signals } from '../call/signals.js';
 import { wholeMs } from '../schedule/curve.js';
-import { advance, begin, hold, reset, retime, start, wake } from '../schedule/schedule.js';
+import {
+  advance,
+  beginCall,
+  hold,
+  isRunning,
+  reset,
+  retime,
+  start,
+  wake,
+} from '../schedule/schedule.js';
 import type { Schedule } from '../schedule/schedule.js';
+import { ScheduledTimer } from '../timers/scheduled-timer.js';
 import { clock, msUntil } from '../timers/timer.js';
-import { ZonedTimer } from '../timers/zoned-timer.js';
 import type { Backoff, Callback, OnCall, Snapshot } from '../types.js';
 import type { Gate, Place, Waiter } from './gate.js';
 import type { Groups } from './groups.js';
@@ -37,17 +46,9 @@ export interface PollerRegistry {
  * The state changes only in `#transition`, which tells the `onTransition` of its settings.
  */
 export class Poller
-  extends ZonedTimer
-  implements Schedule, Caller<Backoff>, BackoffOwner, Abortable, Waiter
+  extends ScheduledTimer
+  implements Caller<Backoff>, BackoffOwner, Abortable, Waiter
 {
-  // The schedule. It is no object of its own, which would cost each poller a sixth more memory.
-  delay = 0;
-  attempt = 0;
-  since = 0;
-  due = 0;
-  heldUntil = 0;
-  woken = false;
-
   signals: Signals | undefined;
   #state: State = 'waiting';
   /**
@@ -55,6 +56,10 @@ export class Poller
    * it joins the line when it is due, so that no second hold can put it off again.
    */
   #place: Place | 'put off' | undefined;
+  /**
+   * The running call, if it has a timeout to stop or a report to make. Keeping every call would
+   * make a poll a tenth slower, since the garbage collector must visit what points at new objects.
+   */
   #call: Call<Backoff> | undefined;
   #calls = 0;
   #failures: { inARow: number; lastError: unknown } | undefined;
@@ -93,7 +98,7 @@ export class Poller
   reset(): void {
     const { due } = this;
     // During a call the time does not matter, which spares most resets a reading of the clock.
-    const now = this.#call ? 0 : clock();
+    const now = isRunning(this) ? 0 : clock();
     reset(this, this.settings, now);
     this.#waitIfMoved(due, now);
   }
@@ -103,7 +108,7 @@ export class Poller
     const { due, woken } = this;
     const now = clock();
     wake(this, Math.max(now, notBefore));
-    if (this.#call || (woken && this.due === due)) return;
+    if (isRunning(this) || (woken && this.due === due)) return;
     this.#wait(now);
     // A slot that is freed before the timer fires must not go to somebody else.
     if (this.#state === 'waiting' && this.due <= now) this.#place ??= this.#gate.reserve();
@@ -114,14 +119,14 @@ export class Poller
     const now = clock();
     hold(this, this.settings, now + ms);
     this.#waitIfMoved(due, now);
-    if (this.#call) this.settings.onTransition?.(this.#state);
+    if (isRunning(this)) this.settings.onTransition?.(this.#state);
   }
 
   holdGroup(ms: number): void {
     const { group } = this.settings;
     if (group) this.#registry.groups.hold(group.name, clock() + ms);
     // During a call, the poller takes on the hold at once, so that `onTransition` hears of it.
-    if (!group || this.#call) this.hold(ms);
+    if (!group || isRunning(this)) this.hold(ms);
   }
 
   /** Call this when its min or max has changed. */
@@ -134,7 +139,7 @@ export class Poller
   /** Call this when the registry has paused or resumed it. */
   syncPause(): void {
     const wasPaused = this.#state === 'paused';
-    if (!this.#call && wasPaused !== this.#registry.isPaused(this)) this.#wait(clock());
+    if (!isRunning(this) && wasPaused !== this.#registry.isPaused(this)) this.#wait(clock());
   }
 
   /** A running call is aborted, but keeps its slot until it ends. */
@@ -142,7 +147,7 @@ export class Poller
     if (this.#state === 'killed') return;
     this.#registry.remove(this);
     unwatch(this.settings.signal, this);
-    if (this.#call) this.#registry.killedInCall.add(this);
+    if (isRunning(this)) this.#registry.killedInCall.add(this);
     this.#call?.unref();
     this.#transition('killed', 0);
     this.settings.group?.removeMember();
@@ -167,8 +172,8 @@ export class Poller
       group: this.settings.group?.name,
       state: this.#state as Snapshot['state'],
       delayMs: wholeMs(this.delay || this.settings.min),
-      dueInMs: this.#call ? 0 : msUntil(Math.max(this.due, this.#gate.heldUntil), now),
-      runningMs: this.#call ? Math.floor(now - this.#call.startedAt) : 0,
+      dueInMs: isRunning(this) ? 0 : msUntil(Math.max(this.due, this.#gate.heldUntil), now),
+      runningMs: isRunning(this) ? Math.max(Math.floor(now - this.since), 0) : 0,
       calls: this.#calls,
       failures: this.#failures?.inARow ?? 0,
       lastError: this.#failures?.lastError,
@@ -193,11 +198,12 @@ export class Poller
 
   #run(now: number): void {
     const { due } = this;
-    begin(this);
+    beginCall(this, now);
     this.#calls++;
     // A timer's `now` can be a few milliseconds old, which is too much only for a report.
     const startedAt = this.#isWatched() ? clock() : now;
-    const call = (this.#call = new Call(this, new CallBackoff(this, this.attempt), due, startedAt));
+    const call = new Call(this, new CallBackoff(this, this.attempt), due, startedAt);
+    if (this.settings.timeout || this.#isWatched()) this.#call = call;
     this.#transition('running', now);
     call.run(this.#callback);
   }

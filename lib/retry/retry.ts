@@ -30,7 +30,7 @@ function* loop(run: Run): Steps {
     const { failed, error, value } = yield 'call';
     if (!failed && isDone(value)) return value;
     if (failed) {
-      if (onError) notify(onError, error, run.attempt);
+      if (onError) notify(onError, error, run.argument);
       const verdict = retryIf(error);
       if (!(isThenable(verdict) ? (yield verdict).value : verdict)) throw error;
     }

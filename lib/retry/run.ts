@@ -4,9 +4,9 @@ import { Call, type Caller, type Outcome } from '../call/call.js';
 import { notify } from '../call/report.js';
 import { signalsOf, type Signals } from '../call/signals.js';
 import { wholeMs } from '../schedule/curve.js';
-import { advance, begin, createSchedule, hold, hurry, reset } from '../schedule/schedule.js';
+import { advance, beginCall, hold, hurry, reset } from '../schedule/schedule.js';
+import { ScheduledTimer } from '../timers/scheduled-timer.js';
 import { CallbackTimer, clock, msUntil, type Timer } from '../timers/timer.js';
-import { ZonedTimer } from '../timers/zoned-timer.js';
 import type { Attempt } from '../types.js';
 import { GiveUpError } from './give-up-error.js';
 import type { RetrySettings } from './settings.js';
@@ -14,17 +14,25 @@ import type { RetrySettings } from './settings.js';
 /** What a retry loop can ask for: a call, a wait until the next one, or the value of a promise. */
 export type Steps = Generator<'call' | 'wait' | PromiseLike<unknown>, unknown, Partial<Outcome>>;
 
+/**
+ * How long before the deadline the last call should start. It may take 1.5 times as long as the
+ * one before, and start late by 5% of the time in all, or at most 250 ms.
+ */
+function lastCallMargin(previousCallMs: number, deadlineMs: number): number {
+  return 1.5 * previousCallMs + Math.min(0.05 * deadlineMs, 250);
+}
+
 /** Does the steps of one `retry` or `until`, within its limits. It is the timer of its own waits. */
-export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Abortable {
+export class Run extends ScheduledTimer implements Caller<Attempt>, AttemptOwner, Abortable {
   signals: Signals | undefined;
-  readonly #schedule = createSchedule();
   /** It is gone once the run is over. */
   #steps: Steps | undefined;
+  /** Unlike the schedule's `attempt`, it goes on after a reset. */
   #attempts = 0;
+  /** The latest call and how it ended, until `onCall` has been told. */
   #call: Call<Attempt> | undefined;
-  /** How the latest call ended, until `onCall` has been told. */
   #outcome: Outcome | undefined;
-  #lastFailure: Outcome | undefined;
+  #lastFailure: { cause: unknown } | undefined;
   #deadline: { at: number; timer: Timer; callBeganAt: number } | undefined;
 
   constructor(
@@ -37,7 +45,7 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
   }
 
   /** What the latest call was handed. */
-  get attempt(): Attempt {
+  get argument(): Attempt {
     return this.#call!.argument;
   }
 
@@ -57,13 +65,13 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
 
   hold(ms: number): void {
     const now = clock();
-    hold(this.#schedule, this.settings, now + ms);
+    hold(this, this.settings, now + ms);
     if (this.isSet()) this.#waitUntilDue(now);
   }
 
   reset(): void {
     const now = clock();
-    reset(this.#schedule, this.settings, now);
+    reset(this, this.settings, now);
     if (this.isSet()) this.#waitUntilDue(now);
   }
 
@@ -79,7 +87,7 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
 
   onCallEnd(outcome: Outcome): void {
     this.#outcome = outcome;
-    if (outcome.failed) this.#lastFailure = outcome;
+    if (outcome.failed) this.#lastFailure = { cause: outcome.error };
     this.#resume(outcome);
   }
 
@@ -90,10 +98,10 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
   }
 
   /** Runs the loop up to its next step, and starts that. */
-  #resume(outcome: Partial<Outcome> = {}): void {
+  #resume(outcome?: Partial<Outcome>): void {
     if (!this.#steps) return;
     try {
-      const { done, value: step } = this.#steps.next(outcome);
+      const { done, value: step } = this.#steps.next(outcome!);
       if (done) {
         this.#finish();
         this.resolve(step);
@@ -108,9 +116,9 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
 
   #startCall(): void {
     const now = clock();
-    const due = this.#attempts++ ? this.#schedule.due : now;
+    const due = this.#attempts++ ? this.due : now;
     if (this.#deadline) this.#deadline.callBeganAt = now;
-    begin(this.#schedule);
+    beginCall(this, now);
     this.#call = new Call(this, new CallAttempt(this, this.#attempts), due, now);
     this.#call.run(this.callback);
   }
@@ -126,33 +134,30 @@ export class Run extends ZonedTimer implements Caller<Attempt>, AttemptOwner, Ab
     if (!this.#steps) return;
     if (this.#attempts >= this.settings.attempts) return this.#giveUp('attempts');
     const now = clock();
-    advance(this.#schedule, this.settings, now);
+    advance(this, this.settings, now);
     this.#waitUntilDue(now);
-    this.#report(msUntil(this.#schedule.due, now));
-  }
-
-  #report(waitMs?: number): void {
-    const [call, outcome, { onCall }] = [this.#call, this.#outcome, this.settings];
-    this.#call = this.#outcome = undefined;
-    if (onCall && outcome) notify(onCall, call!.report(outcome, waitMs));
+    this.#report(msUntil(this.due, now));
   }
 
   #waitUntilDue(now: number): void {
-    const schedule = this.#schedule;
     if (this.#deadline) {
       const { at, callBeganAt } = this.#deadline;
-      if (schedule.heldUntil >= at) return this.#giveUp('deadline');
-      // The last call must have time to finish, even if it is slower than this one or starts late.
-      const margin =
-        1.5 * (schedule.since - callBeganAt) + Math.min(this.settings.deadline / 20, 250);
-      if (callBeganAt < at - margin) hurry(schedule, this.settings, at - margin);
+      if (this.heldUntil >= at) return this.#giveUp('deadline');
+      const lastCallAt = at - lastCallMargin(this.since - callBeganAt, this.settings.deadline);
+      if (callBeganAt < lastCallAt) hurry(this, this.settings, lastCallAt);
     }
-    this.set(schedule.due, now, this.settings.unref, !this.#deadline);
+    this.set(this.due, now, this.settings.unref, !this.#deadline);
+  }
+
+  #report(waitMs?: number): void {
+    const { onCall } = this.settings;
+    const report = onCall && this.#outcome && this.#call!.report(this.#outcome, waitMs);
+    this.#call = this.#outcome = undefined;
+    if (report) notify(onCall, report);
   }
 
   #giveUp(reason: GiveUpError['reason']): void {
-    const options = this.#lastFailure && { cause: this.#lastFailure.error };
-    this.abort(new GiveUpError(reason, this.#attempts, options));
+    this.abort(new GiveUpError(reason, this.#attempts, this.#lastFailure));
   }
 
   #finish(): void {

@@ -2,7 +2,7 @@
  * When the next call is. Every rule of backoff is here, and pollers, retries, the machine and
  * fleets all follow it. No function sets a timer or reads a clock: the caller gives the time.
  *
- *     start ──► begin ──► advance ──► begin ──► …        at any point: reset, wake, hold, retime
+ *     start ──► beginCall ──► advance ──► beginCall ──► …    at any point: reset, wake, hold, retime
  *
  * Each function changes the schedule that it is given, and nothing else. Returning a new one would
  * make a poll about 50% slower, since the garbage collector would have to move one for each poller.
@@ -14,7 +14,7 @@ export interface Schedule {
   delay: number;
   /** How many calls have begun since the start, or since the last reset or wake. */
   attempt: number;
-  /** When the wait began, which is when the last call ended. */
+  /** When the running call began, or else the wait. */
   since: number;
   /** When the next call is due. It is Infinity during a call, since no wait has begun. */
   due: number;
@@ -43,9 +43,9 @@ export function start(schedule: Schedule, how: Start, curve: Curve, now: number)
   }
 }
 
-/** A call begins. */
-export function begin(schedule: Schedule): void {
+export function beginCall(schedule: Schedule, now: number): void {
   schedule.attempt++;
+  schedule.since = Math.ceil(now);
   schedule.due = Infinity;
   schedule.heldUntil = 0;
   schedule.woken = false;

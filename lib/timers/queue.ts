@@ -18,6 +18,7 @@ const SLICE_MS = 4;
 const LONGEST_BURST = 64;
 /** From this many timers on, waking the process costs more than their calls, so they share wake-ups. */
 const CROWD = 300;
+const MOST_SPARES = 100;
 
 const resolved = Promise.resolve();
 
@@ -32,15 +33,13 @@ function gridStep(waitMs: number): number {
 /** The timers that fire together, in the order they were set. */
 class Batch extends List<Entry> implements Handle, HeapItem {
   index = 0;
+  /** The millisecond by which all of them are due. */
+  key = 0;
   /** When the last of them is due. The others wait for it, since none may fire early. */
-  due = -Infinity;
+  due = 0;
   onGrid = false;
 
-  constructor(
-    /** The millisecond by which all of them are due. */
-    readonly key: number,
-    private readonly onRemove: (batch: Batch) => void,
-  ) {
+  constructor(private readonly onRemove: (batch: Batch) => void) {
     super();
   }
 
@@ -53,6 +52,8 @@ class Batch extends List<Entry> implements Handle, HeapItem {
 export class Queue {
   readonly #batches = new Map<number, Batch>();
   readonly #heap = new Heap<Batch>();
+  /** Empty batches, for reuse. Timers that point at new ones make a poll a tenth slower to collect. */
+  readonly #spares: Batch[] = [];
   #size = 0;
   #timeout: NodeJS.Timeout | undefined;
   /** The key of the batch that the host timer is set for. */
@@ -92,7 +93,10 @@ export class Queue {
   }
 
   #open(key: number): Batch {
-    const batch = new Batch(key, this.#onRemove);
+    const batch = this.#spares.pop() ?? new Batch(this.#onRemove);
+    batch.key = key;
+    batch.due = -Infinity;
+    batch.onGrid = false;
     this.#batches.set(key, batch);
     this.#heap.add(batch);
     return batch;
@@ -103,6 +107,7 @@ export class Queue {
     if (batch.first) return;
     this.#batches.delete(batch.key);
     this.#heap.remove(batch);
+    if (this.#spares.length < MOST_SPARES) this.#spares.push(batch);
     if (!this.#heap.top) this.#clearHostTimer();
   };
 

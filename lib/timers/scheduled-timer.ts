@@ -1,14 +1,22 @@
+import type { Schedule } from '../schedule/schedule.js';
 import { Timer } from './timer.js';
 
+/** The async context of zone.js, by which Angular knows when to update a view. */
 interface Zone {
   run(method: (now: number) => void, self: unknown, args: [number]): void;
 }
 
 /**
- * A timer that also keeps the zone it was made in. Zones are the async context of zone.js, by
- * which Angular knows when to update a view.
+ * What pollers and retries are made of: a timer that is its own schedule, which saves each of them
+ * an object. Since it calls users' code, it also keeps the zone that it was made in.
  */
-export abstract class ZonedTimer extends Timer {
+export abstract class ScheduledTimer extends Timer implements Schedule {
+  delay = 0;
+  attempt = 0;
+  since = 0;
+  due = 0;
+  heldUntil = 0;
+  woken = false;
   /** It is only declared, so that it takes no memory without zone.js. */
   declare private readonly zone?: Zone;
 
