@@ -70,8 +70,9 @@ function pollers(size: number, timing: Timing, forMs = 3000): Sides {
     }
     // First waits have odd lengths, which cost each side more, so all must end before the timing.
     const firstWaits = sleep(Math.max(timing.max, 2000) + 200);
-    await compile(library, timing.jitter);
+    // A full collection throws compiled code away, so it comes first.
     gc!();
+    await compile(library, timing.jitter);
     await firstWaits;
 
     lateness = [];
@@ -94,9 +95,11 @@ const PLAIN: Timing = { min: 1000, max: 8000, jitter: 0 };
 export const steady: Work = {
   name: 'steady',
   rows: {
-    '1,000 pollers, 1–8 s': pollers(1000, PLAIN),
+    // So few calls take so little CPU that one late compilation would spoil a shorter timing.
+    '1,000 pollers, 1–8 s': pollers(1000, PLAIN, 10_000),
     '10,000 pollers, 1–8 s': pollers(10_000, PLAIN),
     '100,000 pollers, 1–8 s': pollers(100_000, PLAIN),
+    '3,000 pollers, 0.7–5 s': pollers(3000, { min: 700, max: 5000, jitter: 0 }),
     'jitter 0.5, 10,000 pollers, 1–4 s': pollers(10_000, { min: 1000, max: 4000, jitter: 0.5 }),
   },
 };
