@@ -38,7 +38,8 @@ export class Gate {
   #pace: Pace | undefined;
   #serving = false;
   #idleCallbacks: (() => void)[] | undefined;
-  readonly #line = new Line<Waiter>();
+  /** It is made when first needed, since most groups never have one. */
+  #line: Line<Waiter> | undefined;
   readonly #timer = new CallbackTimer(() => this.serve());
   #timerDue = 0;
 
@@ -46,9 +47,9 @@ export class Gate {
     return this.#heldUntil;
   }
 
-  setLimits(limits: Partial<Limits>): void {
-    this.#limits = { ...this.#limits, ...limits };
-    this.#pace = this.#limits.rate < Infinity ? (this.#pace ?? new Pace()) : undefined;
+  setLimits(limits: Limits): void {
+    this.#limits = limits;
+    this.#pace = limits.rate < Infinity ? (this.#pace ?? new Pace()) : undefined;
     this.update();
   }
 
@@ -65,7 +66,7 @@ export class Gate {
   }
 
   join(waiter: Waiter, woken: boolean): Ticket<Waiter> {
-    return this.#line.join(waiter, woken);
+    return (this.#line ??= new Line()).join(waiter, woken);
   }
 
   /** Keeps the next free slot from those who are merely due, unless there is room anyway. */
@@ -77,13 +78,13 @@ export class Gate {
 
   leave(place: Place): void {
     if (place instanceof Gate) place.#reserved--;
-    else this.#line.leave(place);
+    else this.#line!.leave(place);
     this.update();
   }
 
   release(): void {
     this.#running--;
-    if (this.#line.peek()) this.serve();
+    if (this.#line?.peek()) this.serve();
     if (this.#idleCallbacks) this.#resolveIfIdle();
   }
 
@@ -122,7 +123,7 @@ export class Gate {
   }
 
   protected admitFirst(now: number): void {
-    const ticket = this.#line.takeTurn();
+    const ticket = this.#line!.takeTurn();
     this.#takeSlot(true);
     ticket.waiter.admit(now);
   }
@@ -137,14 +138,14 @@ export class Gate {
 
   /** The first in line, if there is a slot for it. */
   protected firstWithSlot(): Ticket<Waiter> | undefined {
-    const ticket = this.#line.peek();
+    const ticket = this.#line?.peek();
     const taken = this.#running + (ticket?.woken ? 0 : this.#reserved);
     return taken < this.#limits.concurrency ? ticket : undefined;
   }
 
   protected isFree(): boolean {
     const hasSlot = this.#running + this.#reserved < this.#limits.concurrency;
-    return hasSlot && !this.#line.peek() && this.isOpen();
+    return hasSlot && !this.#line?.peek() && this.isOpen();
   }
 
   protected isOpen(): boolean {

@@ -2,7 +2,7 @@ import { check, number, refuse, type Rules } from '../options/rules.js';
 import { checkTiming, POLL_RULES, TIMING_RULES, type PollSettings } from '../options/settings.js';
 import { CallbackTimer, clock } from '../timers/timer.js';
 import type { Callback, OnCall } from '../types.js';
-import { Gate, LIMIT_RULES, type Limits } from './gate.js';
+import { Gate, LIMIT_RULES, NO_LIMITS, type Limits } from './gate.js';
 import { groupLimits, Groups, type LimitsOf } from './groups.js';
 import { Poller, type PollerRegistry } from './poller.js';
 import { RegistrySettings, type PollerOptions } from './settings.js';
@@ -30,6 +30,7 @@ export class Pollers implements PollerRegistry {
   onCall: OnCall | undefined;
   closing: Promise<void> | undefined;
   killedInCall = new WeakSet<Poller>();
+  #limits = NO_LIMITS;
   readonly #paused = new Set<Poller>();
   /** All pollers are paused while any reason stands, so that none undoes another. */
   readonly #reasonsToPause = new Set<unknown>();
@@ -38,8 +39,11 @@ export class Pollers implements PollerRegistry {
     const { concurrency, rate, groups, onCall, ...settings } = checkTiming(changes, INIT_RULES);
     // This comes first, since it may yet throw.
     if (groups) this.groups.setLimits(groups);
-    if (concurrency) this.gate.setLimits({ concurrency });
-    if (rate) this.gate.setLimits({ rate });
+    this.#limits = {
+      concurrency: concurrency ?? this.#limits.concurrency,
+      rate: rate ?? this.#limits.rate,
+    };
+    this.gate.setLimits(this.#limits);
     if (onCall) this.onCall = onCall;
     this.settings.init(settings);
   }

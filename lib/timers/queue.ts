@@ -18,16 +18,17 @@ const SLICE_MS = 4;
 const LONGEST_BURST = 64;
 /** From this many timers on, waking the process costs more than their calls, so they share wake-ups. */
 const CROWD = 300;
+const GRID_STEPS = [126, 42, 21, 7];
 const MOST_SPARES = 100;
 
 const resolved = Promise.resolve();
 
 /**
- * The step of the grid that a wait may be rounded up to: at most 5% of its length, and 128 ms. It
- * is a power of two, so the points of coarser grids are also points of finer ones.
+ * The step of the grid that a wait may be rounded up to, or 0. With 2 ms for the host timer, it is
+ * at most 5% of the wait and 128 ms. Each step divides those before, so that their points coincide.
  */
 function gridStep(waitMs: number): number {
-  return (2 ** 31) >>> Math.clz32(Math.min(waitMs / 20, 128) | 1);
+  return GRID_STEPS.find((step) => step + 2 <= waitMs / 20) ?? 0;
 }
 
 /** The timers that fire together, in the order they were set. */
@@ -70,14 +71,14 @@ export class Queue {
 
   add(entry: Entry, due: number, now: number, loose: boolean): Handle {
     this.#now = now;
-    const step = ++this.#size >= CROWD && loose && due > now ? gridStep(due - now) : 0;
-    if (step > 1) due = Math.ceil(due / step) * step;
+    const step = ++this.#size >= CROWD && loose ? gridStep(due - now) : 0;
+    if (step) due = Math.ceil(due / step) * step;
     // As on the host, a timer that another one sets waits at least 1 ms, so it cannot fire for ever.
     if (due <= now) due = this.#draining ? now + 1 : now;
     const key = Math.ceil(due);
     const batch = this.#batches.get(key) ?? this.#open(key);
     if (due > batch.due) batch.due = due;
-    if (step > 1) batch.onGrid = true;
+    if (step) batch.onGrid = true;
     batch.push(entry);
     if (!this.#draining && (!this.#timeout || key < this.#timeoutKey)) this.#setHostTimer(now);
     return batch;

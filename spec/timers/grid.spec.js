@@ -29,8 +29,8 @@ describe('In the shared queue', () => {
 
   for (const [min, mostLate, mostWakeUps] of [
     [30, 0, 250],
-    [100, 5, 64],
-    [1000, 50, 9],
+    [200, 10, 37],
+    [1000, 50, 7],
     [60_000, 128, 3],
   ]) {
     it(`a crowd's waits of ${min} ms end at most ${mostLate} ms late, never early, and share wake-ups`, async () => {
@@ -46,7 +46,7 @@ describe('In the shared queue', () => {
     startIdle(300);
     const again = (end) => until(({ attempt }) => attempt > 1 && end(), { min: 1000, jitter: 0 });
     const machine = (end) => makeBackoffMachine({ firstDuration: 1000 }).wait().then(end);
-    for (const wait of [again, machine]) expect((await waits(1000, wait)).wakeUps).to.be.at.most(9);
+    for (const wait of [again, machine]) expect((await waits(1000, wait)).wakeUps).to.be.at.most(7);
   });
 
   it('a few waits are exact, also after a crowd has left', async () => {
