@@ -3,7 +3,7 @@ import { abortSignal, check, duration, fraction, number, ordered } from '../opti
 import { positive, type Rules } from '../options/rules.js';
 import type { Curve } from '../schedule/curve.js';
 import { advance, createSchedule } from '../schedule/schedule.js';
-import { CallbackTimer, clock, msUntil } from '../timers/timer.js';
+import { clock, msUntil, wakeAt } from '../timers/timer.js';
 import type { BackoffMachine, MachineOptions } from '../types.js';
 import { GiveUpError } from './give-up-error.js';
 
@@ -43,6 +43,7 @@ export function makeBackoffMachine(options?: MachineOptions): BackoffMachine {
   /** A wait that begins while one is pending ends with it. */
   const pending: Settle[] = [];
   let schedule = createSchedule();
+  let cancelTimer: (() => void) | undefined;
   let begun = 0;
   let completed = 0;
   let beganAt = 0;
@@ -50,12 +51,13 @@ export function makeBackoffMachine(options?: MachineOptions): BackoffMachine {
   let elapsedAtEnd = 0;
 
   const watcher: Abortable = { abort: (reason) => end(Promise.reject(reason)) };
-  const timer = new CallbackTimer(() => {
+
+  function onTimer(): void {
     completed = begun;
     // A host timer can be a little ahead of the clock, and a fake one far ahead.
     elapsed = Math.max(elapsed, elapsedAtEnd);
     end();
-  });
+  }
 
   function elapsedMs(): number {
     return begun && (elapsed = Math.max(elapsed, clock() - beganAt));
@@ -71,11 +73,11 @@ export function makeBackoffMachine(options?: MachineOptions): BackoffMachine {
     advance(schedule, curve, now);
     elapsedAtEnd = elapsed + msUntil(schedule.due, now);
     watch(signal, watcher);
-    timer.set(schedule.due, now, false, true);
+    cancelTimer = wakeAt(schedule.due, now, onTimer);
   }
 
   function end(rejection?: Promise<never>): void {
-    timer.clear();
+    cancelTimer?.();
     unwatch(signal, watcher);
     for (const settle of pending.splice(0)) settle(rejection);
   }

@@ -71,3 +71,25 @@ export class CallbackTimer extends Timer {
     super();
   }
 }
+
+/**
+ * Calls `wake` after one loose wait, for whoever only settles a promise and so needs no async
+ * context. Returns the function that cancels it.
+ */
+export function wakeAt(due: number, now: number, wake: () => void): () => void {
+  const entry: Entry = {
+    previous: undefined,
+    next: undefined,
+    isSet: () => !!handle,
+    fire() {
+      cancel();
+      wake();
+    },
+  };
+  let handle: Handle | undefined = setTimer(entry, due, now, false, true);
+  function cancel(): void {
+    handle?.remove(entry);
+    handle = undefined;
+  }
+  return cancel;
+}

@@ -77,8 +77,8 @@ describe('The package', () => {
   }
 
   for (const [name, most, absent] of [
-    ['default', 6400, /GiveUpError|fetch|async_hooks|nextCallAt/],
-    ['makeBackoffMachine', 1900, /pauseAll|retryIf|async_hooks/],
+    ['default', 6550, /GiveUpError|fetch|async_hooks|nextCallAt/],
+    ['makeBackoffMachine', 1800, /pauseAll|retryIf|async_hooks/],
   ]) {
     it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {
       const code = bundle(`export { ${name} } from 'xb';`);
@@ -88,9 +88,9 @@ describe('The package', () => {
   }
 
   for (const [names, browserNames, most, absent] of [
-    ['default', 'pauseWhenAway', 6800, /nextCallAt|BroadcastChannel/],
-    ['pollValue', 'pauseWhenAway', 8500, /BroadcastChannel/],
-    ['pollValue', 'pauseWhenAway, shareAcrossTabs', 9700, /GiveUpError|fetch/],
+    ['default', 'pauseWhenAway', 6950, /nextCallAt|BroadcastChannel/],
+    ['pollValue', 'pauseWhenAway', 8700, /BroadcastChannel/],
+    ['pollValue', 'pauseWhenAway, shareAcrossTabs', 9950, /GiveUpError|fetch/],
   ]) {
     it(`bundles ${names} with ${browserNames} in ${most} B, minified and gzipped`, () => {
       const code = bundle(
