@@ -9,7 +9,7 @@
  * So a visible tab leads if there is one, and does not depend on a hidden one, which may be frozen,
  * to let go. If all are hidden, the leader stays.
  */
-import { CallbackTimer, clock } from '../timers/timer.js';
+import { after, type Timer } from '../timers/timer.js';
 import { isHidden } from './page.js';
 
 /** How long a new tab waits for the leader's state before it may take over without it. */
@@ -46,7 +46,7 @@ export function elect(
   let hasVisibleLock = false;
   let freeLeader: (() => void) | undefined;
   let freeVisible: (() => void) | undefined;
-  const greetingTimeout = new CallbackTimer(enter);
+  let greetingTimeout: Timer | undefined;
 
   function claim(): void {
     freeLeader?.();
@@ -67,7 +67,7 @@ export function elect(
   }
 
   function enter(): void {
-    greetingTimeout.clear();
+    greetingTimeout?.clear();
     document.addEventListener('visibilitychange', onVisibility);
     onVisibility();
     claim();
@@ -77,8 +77,8 @@ export function elect(
     ({ held }) => {
       if (withdrawn) return;
       if (!held!.some((each) => each.name === name)) return enter();
-      greetingTimeout.set(clock() + GREETING_MS, clock(), false);
-      void informed.then(() => greetingTimeout.isSet() && enter());
+      greetingTimeout = after(GREETING_MS, enter);
+      void informed.then(() => greetingTimeout?.isSet() && enter());
     },
     // A sandboxed frame, or a site whose storage is blocked, may not use locks. It polls for itself.
     () => withdrawn || onChange(true),
@@ -86,7 +86,7 @@ export function elect(
 
   return () => {
     withdrawn = true;
-    greetingTimeout.clear();
+    greetingTimeout?.clear();
     document.removeEventListener('visibilitychange', onVisibility);
     freeVisible?.();
     freeLeader?.();

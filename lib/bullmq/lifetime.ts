@@ -1,4 +1,4 @@
-import { CallbackTimer, clock, type Timer } from '../timers/timer.js';
+import { after } from '../timers/timer.js';
 import type { Groups } from './groups.js';
 import type { FleetRedis } from './redis.js';
 import type { FleetWorker } from './worker.js';
@@ -82,10 +82,4 @@ export class Lifetime {
   #closedError(): Error {
     return new Error(`xb: the fleet ${this.#name} is closed`);
   }
-}
-
-function after(ms: number, callback: () => void): Timer {
-  const [timer, now] = [new CallbackTimer(callback), clock()];
-  timer.set(now + ms, now, false);
-  return timer;
 }

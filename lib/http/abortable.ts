@@ -1,5 +1,5 @@
 import { reasonOf, unwatch, watch } from '../call/aborts.js';
-import { CallbackTimer, clock } from '../timers/timer.js';
+import { after } from '../timers/timer.js';
 
 /** Makes the work end when this signal is aborted, too. */
 type Follow = (signal: AbortSignal | null | undefined) => void;
@@ -18,12 +18,12 @@ export function abortable<T>(
   return new Promise((resolve, reject) => {
     const own = controller.signal;
     const followed: AbortSignal[] = [];
-    const timer = new CallbackTimer(() => abort(timeoutError()));
+    const timer = timeoutMs < Infinity ? after(timeoutMs, () => abort(timeoutError())) : undefined;
     const watcher = { abort };
     const onAbort = (): void => abort(reasonOf(own));
 
     function release(): void {
-      timer.clear();
+      timer?.clear();
       own.removeEventListener('abort', onAbort);
       for (const signal of followed) unwatch(signal, watcher);
     }
@@ -41,8 +41,6 @@ export function abortable<T>(
       watch(signal, watcher);
     };
 
-    const now = clock();
-    if (timeoutMs < Infinity) timer.set(now + timeoutMs, now, false);
     own.addEventListener('abort', onAbort);
     work(follow).then(
       (result) => (release(), resolve(result)),

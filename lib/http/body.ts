@@ -1,5 +1,5 @@
 /** Reading a body within a limit, and making responses from which it can be read again. */
-import { CallbackTimer, clock } from '../timers/timer.js';
+import { after } from '../timers/timer.js';
 
 const EXCERPT_BYTES = 64 * 1024;
 /** How long the body of a failed response may take to come. */
@@ -52,8 +52,7 @@ export function excerpt(response: Response, read?: Body): Response {
 
 async function readExcerpt(reader: Reader): Promise<Uint8Array> {
   const body: Body = { chunks: [], size: 0 };
-  const [timer, now] = [new CallbackTimer(() => cancel(reader)), clock()];
-  timer.set(now + EXCERPT_MS, now, false);
+  const timer = after(EXCERPT_MS, () => cancel(reader));
   // If the connection fails, the part that came is the excerpt.
   await readInto(body, reader, EXCERPT_BYTES).catch(() => {});
   timer.clear();

@@ -1,6 +1,6 @@
 import { check, number, refuse, type Rules } from '../options/rules.js';
 import { checkTiming, POLL_RULES, TIMING_RULES, type PollSettings } from '../options/settings.js';
-import { CallbackTimer, clock } from '../timers/timer.js';
+import { after } from '../timers/timer.js';
 import type { Callback, OnCall } from '../types.js';
 import { Gate, LIMIT_RULES, NO_LIMITS, type Limits } from './gate.js';
 import { groupLimits, Groups, type LimitsOf } from './groups.js';
@@ -95,10 +95,8 @@ export class Pollers implements PollerRegistry {
   /** Several at once end together, by the earliest deadline. */
   async close(options: unknown): Promise<void> {
     const { deadline = Infinity } = this.settings.inMs(check(options, CLOSE_RULES));
-    const timer = new CallbackTimer(() => this.#abortCalls());
-    const now = clock();
     // Even with no deadline it holds the process, which a killed or unref'd call does not.
-    timer.set(now + deadline, now, false);
+    const timer = after(deadline, () => this.#abortCalls());
     await (this.closing ??= this.#killWhenIdle());
     timer.clear();
   }

@@ -23,7 +23,7 @@
  * stay exact.
  */
 import type { Entry, Handle } from './back-end.js';
-import { AsyncContext, setTimer } from './runtime.js';
+import { AsyncContext, clock, setTimer } from './runtime.js';
 
 export { msUntil } from './back-end.js';
 export { clock, shouldYield } from './runtime.js';
@@ -70,6 +70,14 @@ export class CallbackTimer extends Timer {
   constructor(protected readonly onTimer: (now: number) => void) {
     super();
   }
+}
+
+/** An exact timer that is set already. With `Infinity` it never fires, but holds the process. */
+export function after(ms: number, callback: () => void): Timer {
+  const timer = new CallbackTimer(callback);
+  const now = clock();
+  timer.set(now + ms, now, false);
+  return timer;
 }
 
 /**
