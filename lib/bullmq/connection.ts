@@ -17,6 +17,7 @@ export class Connection {
   #watchdog: NodeJS.Timeout | undefined;
   /** Any answer clears this, so a long line of requests is not taken for a fault. */
   #silentMs = 0;
+  #isClosed = false;
 
   isUp(): boolean {
     return this.client?.status === 'ready';
@@ -41,8 +42,15 @@ export class Connection {
     });
   }
 
+  /** Fails the requests that are left, which would otherwise hold the process while they wait. */
+  close(): void {
+    this.#isClosed = true;
+    this.#failUnanswered('the fleet closed before Redis answered');
+  }
+
   async #waitUntilUp(): Promise<void> {
     for (let waitedMs = 0; waitedMs < PATIENCE_MS; waitedMs += TICK_MS) {
+      if (this.#isClosed) throw new Error('xb: the fleet closed with no connection to Redis');
       await sleep(TICK_MS);
       if (this.isUp()) return;
     }
@@ -53,7 +61,11 @@ export class Connection {
   #countSilence(): void {
     this.#silentMs += TICK_MS;
     if (this.#unanswered.size && this.#silentMs < PATIENCE_MS) return;
-    const message = `xb: no answer from Redis for ${PATIENCE_MS / 1000} s; the command may yet take effect`;
+    this.#failUnanswered(`no answer from Redis for ${PATIENCE_MS / 1000} s`);
+  }
+
+  #failUnanswered(why: string): void {
+    const message = `xb: ${why}; the command may yet take effect`;
     for (const reject of this.#unanswered) reject(new Error(message));
     this.#unanswered.clear();
     clearInterval(this.#watchdog);

@@ -66,5 +66,6 @@ export class FleetRedis {
   async close(politely: boolean): Promise<void> {
     await this.#queue.getBackend().close(!politely);
     await this.#queue.close();
+    this.#connection.close();
   }
 }

@@ -305,15 +305,20 @@ describe('A fleet that closes with a deadline', () => {
         await new Promise((resolve) => setTimeout(resolve, 1000));
         const began = performance.now();
         await fleet.close({ deadline: 300 });
-        console.log(performance.now() - began);`);
+        const closedMs = performance.now() - began;
+        process.on('exit', () => console.log(JSON.stringify([closedMs, performance.now() - began])));`);
       const fleet = t.fleet({ start: 'now' });
       await fleet.do('a');
       await eventually(() => fleet.inspect('ready'));
       await fleet.close();
       await (signal === 'SIGKILL' ? t.redis.stop(signal) : t.redis.signal(signal));
-      const ms = await printed.finally(() => t.redis.signal('SIGCONT'));
+      const [closedMs, endedMs] = JSON.parse(
+        await printed.finally(() => t.redis.signal('SIGCONT')),
+      );
       // Without the deadline it would take for ever, and with only the calls aborted, 10 s.
-      expect(Number(ms)).to.be.within(190, 3000);
+      expect(closedMs).to.be.within(190, 3000);
+      // A request that went on waiting for Redis would hold the process for 10 s.
+      expect(endedMs).to.be.below(6000);
     });
   }
 });
