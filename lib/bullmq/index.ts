@@ -6,7 +6,7 @@
  *                        └────┴─► redis ◄───┘
  */
 import { log, notify } from '../call/report.js';
-import { callable, check, text } from '../options/rules.js';
+import { callable, check, idOf, text } from '../options/rules.js';
 import { checkTiming, inMs, resolve } from '../options/settings.js';
 import { CLOSE_RULES } from '../polling/pollers.js';
 import { checkData } from './data.js';
@@ -55,7 +55,8 @@ export function createFleet<Data = any, Saved = any>(
     notify(settings.onError ?? log, error, undefined as never);
   }
 
-  function steer(id: string, change: Change, count?: 'resets' | 'wakes'): Promise<boolean> {
+  function steer(given: string, change: Change, count?: 'resets' | 'wakes'): Promise<boolean> {
+    const id = idOf(given);
     return lifetime.command(async () => {
       if (typeof id !== 'string') return false;
       let first: Entry | undefined;
@@ -108,7 +109,10 @@ export function createFleet<Data = any, Saved = any>(
     reset: (id) => steer(id, (entry, now) => reset(entry, settings, now), 'resets'),
     wake: (id) => steer(id, woken, 'wakes'),
     kill: (id) => steer(id, killed),
-    inspect: async (id) => (await takeSnapshots(typeof id === 'string' ? [jobIdOf(id)] : []))[0],
+    async inspect(given) {
+      const id = idOf(given);
+      return (await takeSnapshots(typeof id === 'string' ? [jobIdOf(id)] : []))[0];
+    },
     async *list() {
       let cursor: Cursor | undefined;
       do {

@@ -15,7 +15,7 @@ export interface FleetOptions extends TimingOptions {
   /** The limits that each group has for itself, or a function from a group's name to them. Default none. */
   groups?: FleetLimits | ((group: string) => FleetLimits | undefined) | undefined;
   /** Gets failed calls, and trouble with Redis, which comes without a `backoff`. Default `console.error`. */
-  onError?: ((error: unknown, backoff: Backoff | undefined) => unknown) | undefined;
+  onError?: ((error: unknown, backoff: FleetBackoff | undefined) => unknown) | undefined;
   /** Told of every call that has ended in this process, once the next wait is stored. */
   onCall?: OnCall | undefined;
 }

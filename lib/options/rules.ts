@@ -92,6 +92,11 @@ export const flag: Rule<boolean> = (value, name) =>
 export const text: Rule<string> = (value, name) =>
   value && typeof value === 'string' ? value : refuse(name, value, 'a non-empty string');
 
+/** Ids are strings. A number, as from a database, finds the poller whose id is its digits. */
+export function idOf<T>(given: T): T | string {
+  return typeof given === 'number' ? `${given}` : given;
+}
+
 export function callable<T>(value: unknown, name: string): T {
   return typeof value === 'function' ? (value as T) : refuse(name, value, 'a function');
 }

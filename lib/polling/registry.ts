@@ -1,4 +1,4 @@
-import { callable, refuse } from '../options/rules.js';
+import { callable, idOf, refuse } from '../options/rules.js';
 import { checkTiming, CLASSIC_DEFAULTS, TIMING_RULES } from '../options/settings.js';
 import type { Registry, Settings } from '../types.js';
 import type { Poller } from './poller.js';
@@ -13,10 +13,14 @@ export function createXb(settings?: Settings): Registry {
   const pollers = new Pollers();
   pollers.init(settings);
 
+  function find(id: string | undefined): Poller | undefined {
+    return pollers.byId.get(idOf(id!));
+  }
+
   /** Makes a method that acts on one poller, and tells whether its id was live. */
   function byId(act: (poller: Poller) => void): (id: string | undefined) => boolean {
     return (id) => {
-      const poller = pollers.byId.get(id!);
+      const poller = find(id);
       if (poller) act(poller);
       return !!poller;
     };
@@ -35,7 +39,7 @@ export function createXb(settings?: Settings): Registry {
     wake: byId((poller) => poller.wake()),
     update(id, timing) {
       const checked = checkTiming(timing, TIMING_RULES);
-      const poller = pollers.byId.get(id!);
+      const poller = find(id);
       if (!poller) return false;
       poller.settings = pollers.settings.updated(poller.settings, checked);
       if (checked.min ?? checked.max) poller.retime();
@@ -48,7 +52,7 @@ export function createXb(settings?: Settings): Registry {
     killAll: () => pollers.killAll(),
     idle: () => pollers.gate.idle(),
     close: (options) => pollers.close(options),
-    inspect: (id) => pollers.byId.get(id!)?.snapshot(),
+    inspect: (id) => find(id)?.snapshot(),
     list: () => Array.from(pollers.byId.values(), (poller) => poller.snapshot()),
     _pollers: pollers,
   };

@@ -36,6 +36,12 @@ onBothTimers('A registry', (t) => {
     expect([t.xb.reset(id), t.xb.inspect(id)]).to.eql([false, undefined]);
   });
 
+  it('finds an id of digits by its number', () => {
+    t.poll(undefined, { id: '42' });
+    expect([t.xb.inspect(42).id, t.xb.update(42, { min: 5 })]).to.eql(['42', true]);
+    expect([t.xb.kill(42), t.xb.list()]).to.eql([true, []]);
+  });
+
   it('shares nothing with another', async () => {
     const other = createXb({ min: 50 });
     const { id, times } = t.poll();

@@ -81,6 +81,14 @@ describe('A fleet', () => {
     expect(await t.jobKeys()).to.eql([]);
   });
 
+  it('finds an id of digits by its number', async () => {
+    const fleet = t.fleet({ min: HOUR });
+    await fleet.do('42');
+    expect(await fleet.update(42, { data: 1 })).to.equal(true);
+    expect(await fleet.inspect(42)).to.include({ id: '42', data: 1 });
+    expect([await fleet.kill(42), await fleet.inspect('42')]).to.eql([true, undefined]);
+  });
+
   it('backs off and goes on after a throw or a timeout', async () => {
     const fleet = t.fleet({ min: 10, max: HOUR, factor: 10, jitter: 0, start: 'now', timeout: 50 });
     const endings = [() => Promise.reject('text'), () => JSON.parse('{'), hang, () => {}];
