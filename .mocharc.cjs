@@ -1,4 +1,7 @@
-/** With no file or folder named, mocha runs the specs that need no build, network or server. */
+/**
+ * With no file or folder named, mocha runs the specs that need no build, network or server. They
+ * count what is set on a fake `setTimeout`, so they share no process with `fetch` and its timers.
+ */
 const isNamed = process.argv.slice(2).some((argument) => /(^|\/)spec(\/|$)/.test(argument));
 
 module.exports = {

@@ -59,7 +59,7 @@ export function setTimer(
 }
 
 export function shouldYield(now: number): boolean {
-  return !!queue()?.shouldYield(now);
+  return queue()?.shouldYield(now) ?? host.shouldYield(now);
 }
 
 // The queue needs Node's real functions, and fakes may be installed already. Those of node:test

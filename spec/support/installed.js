@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { run } from './process.js';
@@ -7,8 +7,7 @@ const scratch = mkdtempSync(join(tmpdir(), 'xb-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
 
 export function makeFolder(name) {
-  mkdirSync(join(scratch, name));
-  return join(scratch, name);
+  return mkdtempSync(join(scratch, `${name}-`));
 }
 
 /** Makes a project outside the checkout, with xb installed from `source`. */

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
+import { promisify, stripVTControlCharacters } from 'node:util';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -8,7 +8,9 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export async function run(command, args, options) {
   try {
     const settings = { cwd: ROOT, timeout: 50_000, killSignal: 'SIGKILL', ...options };
-    return (await promisify(execFile)(command, args, settings)).stdout.trim();
+    const { stdout } = await promisify(execFile)(command, args, settings);
+    // Some tools print colours wherever CI is set, even into a pipe.
+    return stripVTControlCharacters(stdout).trim();
   } catch (error) {
     throw new Error(`${error.message}\n${error.stdout}`, { cause: error });
   }

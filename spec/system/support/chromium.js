@@ -18,11 +18,9 @@ const FLAGS = [
   'about:blank',
 ];
 
-let launches = 0;
-
 /** Gives the URL of its DevTools endpoint. */
 export async function startChromium() {
-  const profile = makeFolder(`chromium-${++launches}`);
+  const profile = makeFolder('chromium');
   const flags = [
     ...FLAGS,
     `--user-data-dir=${profile}`,

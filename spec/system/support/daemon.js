@@ -19,7 +19,7 @@ function isListening(port) {
 /** A server program with a loopback port and a folder of its own. It can be stopped and started again. */
 export async function startDaemon(command, argsFor) {
   const port = await freePort();
-  const folder = makeFolder(`${basename(command)}-${port}`);
+  const folder = makeFolder(basename(command));
   const args = argsFor(port, folder);
   let child;
   const daemon = {
