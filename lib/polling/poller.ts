@@ -217,7 +217,7 @@ export class Poller
     } else if (this.#failures) {
       this.#failures.inARow = 0;
     }
-    const hasSlot = this.#state !== 'killed' || this.#registry.killedInCall.has(this);
+    const hasSlot = this.#state !== 'killed' || this.#registry.killedInCall.delete(this);
     this.#call = undefined;
     advance(this, this.settings, now);
     this.#wait(now);
