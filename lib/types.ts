@@ -29,7 +29,7 @@ export interface Attempt {
   /** Says that there was news or progress: the next wait is min. */
   readonly reset: () => void;
   /** Allows no call for `ms` from now, whatever else asks for one. 0 and `undefined` do nothing. */
-  readonly holdMs: (ms: Numeric | undefined) => void;
+  readonly holdMs: (ms: Numeric | null | undefined) => void;
 }
 
 /** What a poller's callback is handed. Destructure it, but do not spread it. */
@@ -142,7 +142,7 @@ export interface Snapshot {
   state: 'waiting' | 'queued' | 'running' | 'paused';
   /** The delay that the backoff has reached, before jitter and holds. */
   delayMs: number;
-  /** Until the next call is due. 0 if it is running or overdue. */
+  /** Until the next call is due. 0 if it is overdue. During a call, what is left of any hold. */
   dueInMs: number;
   /** How long the running call has lasted, to within a few milliseconds. 0 if none runs. */
   runningMs: number;

@@ -202,13 +202,13 @@ export interface Stored {
   runningSince?: number | undefined;
 }
 
-export function dueInMs({ entry, groupHeldUntil }: Stored, now: number): number {
-  return Math.max(entry.due - now, groupHeldUntil - now, 0);
+export function dueInMs({ entry, groupHeldUntil }: Stored, now: number, due = entry.due): number {
+  return Math.max(due - now, groupHeldUntil - now, 0);
 }
 
 export function snapshot(stored: Stored, fleet: Timing, now: number): FleetSnapshot {
   const { entry, runningSince } = stored;
-  const waitMs = runningSince ? 0 : dueInMs(stored, now);
+  const waitMs = dueInMs(stored, now, runningSince ? entry.heldUntil : entry.due);
   return {
     id: entry.id,
     group: entry.group,

@@ -70,8 +70,8 @@ export class CallBackoff extends CallAttempt implements Backoff {
 }
 
 function checkedHold(name: string, hold: (ms: number) => void): Attempt['holdMs'] {
-  return (given = 0) => {
-    const ms = finiteTime(given, name);
+  return (given) => {
+    const ms = finiteTime(given ?? 0, name);
     if (ms) hold(ms);
   };
 }

@@ -3,6 +3,9 @@
  * a query, credentials or a header.
  */
 
+/** Words in runtimes' messages that have a slash and are no URL. */
+const HTTP_TERM = /^(GET\/HEAD|HTTP\/\d(\.\d)?)$/;
+
 /** An answer that is not the content: a failing or unasked-for status, or a body past `maxBytes`. */
 export class HttpError extends Error {
   override name = 'HttpError';
@@ -29,7 +32,9 @@ export function subjectOf(origin: string, id: string | undefined): string {
 
 /** Takes every word that could be a URL, or part of one, out of a runtime's message. */
 export function withoutUrls(message: string): string {
-  return message.replace(/\S+/g, (word) => (/[/?@]/.test(word) ? '<url>' : word));
+  return message.replace(/\S+/g, (word) =>
+    /[/?@]/.test(word) && !HTTP_TERM.test(word) ? '<url>' : word,
+  );
 }
 
 /**

@@ -7,7 +7,7 @@ import { checkUrl } from './url.js';
 
 /** The options of `fetchChange`. */
 export interface FetchChangeOptions extends HttpOptions {
-  /** The `seen` that the last poll gave, or its JSON text. Anything else, such as `null`, counts as nothing seen. */
+  /** The `seen` that the last poll gave, or its JSON as text or bytes. A promise is refused. Anything else, such as `null`, counts as nothing seen. */
   seen?: unknown;
   /** What a poller, a fleet or `retry` handed its callback. The poll follows its signal and sets its holds, but does not reset it. */
   backoff?: PollBackoff | undefined;

@@ -7,9 +7,11 @@ export function digestFingerprint(result: unknown): string {
   return digestText(JSON.stringify(result, withSortedKeys));
 }
 
-function withSortedKeys(_key: string, value: unknown): unknown {
-  // JSON would write NaN as null, and a Map or an instance's private fields as {}. No change would show.
+function withSortedKeys(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  // JSON would write NaN and an invalid Date as null, and a Map or an instance's private fields as
+  // {}. No change would show.
   if (typeof value === 'number' && !Number.isFinite(value)) refuseResult(value);
+  if (value === null && this[key] !== null) refuseResult(this[key]);
   if (Object(value) !== value || Array.isArray(value)) return value;
   if (!isPlain(value as object)) refuseResult(value);
   return Object.fromEntries(Object.entries(value as object).sort(([a], [b]) => (a < b ? -1 : 1)));

@@ -2,6 +2,8 @@
  * What one poll remembers for the next. Users store it, so every release must read format 1: these
  * fields, with digests that are made of the same text in the same way.
  */
+import { isThenable } from '../call/report.js';
+import { refuse } from '../options/rules.js';
 import { digestText } from './digest.js';
 import type { HeaderValues } from './request.js';
 
@@ -85,8 +87,11 @@ const FIELDS: Record<keyof Seen, Test> = {
   streak: isCount,
 };
 
-/** What a user stored, as it is or as JSON text, or `undefined` if it cannot be understood. */
-export function readSeen(stored: unknown): Seen | undefined {
+/** What a user stored, as it is or as JSON in text or bytes, or `undefined` if it cannot be understood. */
+export function readSeen(stored: unknown, name: string): Seen | undefined {
+  // Taken for nothing seen, a missing `await` would make every poll news.
+  if (isThenable(stored)) refuse(name, stored, 'a stored value: await it');
+  if (ArrayBuffer.isView(stored)) stored = new TextDecoder().decode(stored);
   try {
     if (typeof stored === 'string') stored = JSON.parse(stored);
   } catch {

@@ -19,7 +19,7 @@ export function checkUrl(given: unknown): Target {
   try {
     target = split(text) ?? split(resolve(text.trim()));
   } catch {
-    refuseUrl('other text');
+    refuseUrl('text that is no such URL');
   }
   return target ?? refuseUrl('another protocol');
 }

@@ -167,12 +167,14 @@ export class Poller
 
   snapshot(): Snapshot {
     const now = clock();
+    // During a call only a hold is known, which a poller that starts from this snapshot must keep.
+    const due = Math.max(isRunning(this) ? this.heldUntil : this.due, this.#gate.heldUntil);
     return {
       id: this.id,
       group: this.settings.group?.name,
       state: this.#state as Snapshot['state'],
       delayMs: wholeMs(this.delay || this.settings.min),
-      dueInMs: isRunning(this) ? 0 : msUntil(Math.max(this.due, this.#gate.heldUntil), now),
+      dueInMs: msUntil(due, now),
       runningMs: isRunning(this) ? Math.max(Math.floor(now - this.since), 0) : 0,
       calls: this.#calls,
       failures: this.#failures?.inARow ?? 0,

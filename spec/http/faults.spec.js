@@ -114,6 +114,7 @@ describe('pollUrl, under faults', () => {
       'no answer from <url>',
     ],
     ['quotes the path', new Error('GET /a/secret failed'), 'GET <url> failed'],
+    ['has slashes in other words', new Error('GET/HEAD over HTTP/1.1'), 'GET/HEAD over HTTP/1.1'],
   ]) {
     it(`gives the cause and no secret where the runtime's error ${kind}`, async () => {
       sinon.stub(globalThis, 'fetch').rejects(new TypeError('fetch failed', { cause }));

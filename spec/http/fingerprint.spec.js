@@ -46,6 +46,8 @@ describe('A fingerprint', () => {
       undefined,
       new Set([1]),
       { total: NaN },
+      new Date('soon'),
+      { at: new Date('soon') },
       new (class {
         get id() {
           return 1;

@@ -95,6 +95,15 @@ describe('seen', () => {
     }
   });
 
+  it('is read from bytes, and refused as a promise', async () => {
+    const server = await serveEtag();
+    const { seen } = await fetchChange(server.url);
+    const bytes = Buffer.from(JSON.stringify(seen));
+    expect(await fetchChange(server.url, { seen: bytes })).to.include({ changed: false });
+    const error = await fetchChange(server.url, { seen: Promise.resolve(seen) }).catch(String);
+    expect(error).to.equal('TypeError: xb: seen must be a stored value: await it; got Promise');
+  });
+
   it('stays readable after an ETag that cannot be sent back', async () => {
     const fetch = async () => new Response('one', { headers: { etag: '' } });
     const { seen } = await fetchChange('https://example.com', { fetch });

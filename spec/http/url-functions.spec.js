@@ -37,7 +37,7 @@ describe("pollUrl's URL function", () => {
     const { texts, errors } = t.poll(() => (urls.length ? urls.shift() : server.url));
     await eventually(() => texts.length);
     expect(errors.map(({ message }) => message.match(/(got|answered) .*/)[0])).to.eql([
-      'got other text',
+      'got text that is no such URL',
       'got undefined',
       'got another protocol',
       'answered 500',

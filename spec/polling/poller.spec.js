@@ -322,13 +322,14 @@ onBothTimers('A poller', (t) => {
       }
     });
 
-    it('takes 0 and undefined for no hold, and refuses what is no duration', async () => {
+    it('takes 0, null and undefined for no hold, and refuses what is no duration', async () => {
       let hold;
       const { times } = t.poll(({ holdMs }) => (hold = holdMs));
       await t.tick(2);
       hold(0);
+      hold(null);
       hold(undefined);
-      for (const bad of [-1, NaN, Infinity, '1s', null]) expect(() => hold(bad)).to.throw(/holdMs/);
+      for (const bad of [-1, NaN, Infinity, '1s', {}]) expect(() => hold(bad)).to.throw(/holdMs/);
       await t.tick(4);
       expect(times).to.eql([2, 6]);
     });

@@ -143,6 +143,19 @@ onBothTimers('Steering', (t) => {
       expect(times).to.eql([50, 2050]);
     });
 
+    for (const hold of ['holdMs', 'holdGroupMs']) {
+      it(`keeps what a running call has asked for with ${hold}`, async () => {
+        t.poll((backoff) => (backoff[hold](5000), t.sleep(50)), { start: 'now', group: 'g' });
+        await t.tick(20);
+        const [start] = t.xb.list();
+        expect(start).to.include({ state: 'running', dueInMs: 4980 });
+        t.xb.killAll();
+        const { times } = t.poll(undefined, { start });
+        await t.tick(4980);
+        expect(times).to.eql([5000]);
+      });
+    }
+
     it('keeps its first wait through an update that gives no bound', async () => {
       const { id, times } = t.poll(undefined, { start: { delayMs: 200, dueInMs: 5000 } });
       t.xb.update(id, { timeout: 50, jitter: 0.5 });

@@ -137,6 +137,15 @@ describe("A fleet's groups", () => {
     expect(Math.max(...hours)).to.be.within(1.7, 2.01);
   });
 
+  it('show a hold in the snapshot of a running poller', async () => {
+    const [fleet, gate] = [t.fleet(ONCE), makeGate()];
+    fleet.work(({ holdGroupMs }) => (holdGroupMs(HOUR), gate.pass()));
+    await fleet.do('a', null, { group: 'g' });
+    const isHeld = ({ state, dueInMs }) => state === 'running' && dueInMs;
+    const dueInMs = await eventually(() => fleet.inspect('a').then(isHeld)).finally(gate.open);
+    expect(dueInMs).to.be.within(HOUR - 60_000, HOUR + 1000);
+  });
+
   it('are not needed for holdGroupMs, which then holds the one poller', async () => {
     const fleet = t.fleet(ALWAYS);
     record(fleet, ({ holdGroupMs }) => holdGroupMs(HOUR));
