@@ -4,7 +4,7 @@ import { NETWORK_DEFAULTS, type PollSettings } from '../options/settings.js';
 import type { Poller } from '../polling/poller.js';
 import type { Pollers } from '../polling/pollers.js';
 import type { DoOptions, State } from '../polling/settings.js';
-import { hurry, type Schedule } from '../schedule/schedule.js';
+import { advance, hurry, type Schedule } from '../schedule/schedule.js';
 import { clock } from '../timers/timer.js';
 import type { Backoff, ValueBackoff, ValueState } from '../types.js';
 import { deepEqual } from './equal.js';
@@ -23,7 +23,7 @@ export interface Recipe<T> {
 
 /** The last call that succeeded or failed. */
 export interface LastCall {
-  /** In epoch milliseconds, or 0 if there was none. */
+  /** In epoch milliseconds, or -Infinity if there was none: a fake clock may start at 0. */
   endedAt: number;
   failed: boolean;
   /** The ids of the refreshes that it answers. */
@@ -59,7 +59,7 @@ export function copySchedule(schedule: Schedule, ms = 0): Schedule {
  */
 export class Source<T> {
   readonly store = new Store<T>();
-  last: LastCall = { endedAt: 0, failed: false, refreshIds: [], valueId: 0 };
+  last: LastCall = { endedAt: -Infinity, failed: false, refreshIds: [], valueId: 0 };
   /** Set if it is done for another cause than `until`. */
   killed: { reason: unknown } | undefined;
   protected poller: Poller | undefined;
@@ -126,11 +126,12 @@ export class Source<T> {
   /** Kills the poller, and keeps its schedule for one that calls as soon as min and holds allow. */
   protected stop(standby = this.standby): void {
     const { poller } = this;
-    if (poller && !this.standby && (this.#call || this.last.endedAt)) {
+    const hasResult = this.last.endedAt > -Infinity;
+    if (poller && !this.standby && (this.#call || hasResult)) {
       const schedule = (this.schedule = copySchedule(poller));
       if (this.#call) schedule.since = clock();
       // There is no result yet, so the next poller calls at once.
-      if (!this.last.endedAt) schedule.due = 0;
+      if (!hasResult) schedule.due = 0;
       hurry(schedule, poller.settings);
     }
     this.poller = this.#call = undefined;
@@ -188,6 +189,7 @@ export class Source<T> {
     // The running call has set a hold.
     if (call && state === 'running') return this.share();
     const { failures, lastError } = poller.snapshot();
+    const hasFailed = call && failures > call.failuresBefore;
     this.#call =
       state === 'running'
         ? { refreshIds: [...this.refreshes.keys()], failuresBefore: failures }
@@ -195,11 +197,13 @@ export class Source<T> {
     if (call?.result) {
       const { value, done, valueId } = call.result;
       this.#record(call, false, valueId, { value, done, error: undefined, updatedAt: Date.now() });
-    } else if (call && failures > call.failuresBefore) {
+    } else if (hasFailed) {
       this.#record(call, true, this.last.valueId, { error: lastError });
     }
     if (state === 'killed') {
       this.schedule = copySchedule(poller);
+      // `onError` has killed it before its next wait began, which a tab that takes over must keep.
+      if (hasFailed) advance(this.schedule, poller.settings, clock());
       this.poller = undefined;
       if (!this.store.state.done) this.#kill();
     }

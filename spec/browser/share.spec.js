@@ -199,6 +199,14 @@ onBothTimers('shareAcrossTabs', (t) => {
       await a.leave();
     });
 
+    it('does not repeat at once a call whose onError has killed', async () => {
+      act = (_, number) => (number > 1 ? Promise.reject(new Error('401')) : 1);
+      const onError = (_, { kill }) => kill();
+      for (const label of 'abc') await open(label, { onError });
+      await t.tick(1000);
+      expect(calls).to.eql(['a 0', 'a 100', 'b 300', 'c 700']);
+    });
+
     it('ends only in the tab that is killed, and rejects its refresh', async () => {
       act = slowCount;
       const [a, b] = [await open('a'), await open('b')];

@@ -36,6 +36,19 @@ onBothTimers('pollValue', (t) => {
   const slowCount = (_, call) => t.sleep(10).then(() => call);
 
   describe('polling', () => {
+    it('keeps a hold for the next subscriber on a fake clock that starts at 0', async () => {
+      let epochMs = 0;
+      Date.now.callsFake(() => epochMs);
+      const { subscribe, times } = make(({ holdMs }) => holdMs(500));
+      const unsubscribe = subscribe(noop);
+      await t.tick(200);
+      epochMs = 200;
+      unsubscribe();
+      subscribe(noop);
+      await t.tick(300);
+      expect(times).to.eql([0, 500]);
+    });
+
     it('hands the callback the last value, backs off while it is equal, and resets on news', async () => {
       const lasts = [];
       const { subscribe, get, times } = make(({ last }, call) => {
