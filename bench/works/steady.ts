@@ -61,7 +61,7 @@ function meanWait(timing: Timing): number {
   return times(10_000, () => randomWait(timing).wait).reduce((a, b) => a + b) / 10_000;
 }
 
-function pollers(size: number, timing: Timing, forMs = 3000): Sides {
+function pollers(size: number, timing: Timing, forMs = 6000): Sides {
   return sidesOf(PAIR, async (library) => {
     const start = library.prepare(timing, check);
     for (let i = 0; i < size; i++) {
@@ -74,6 +74,8 @@ function pollers(size: number, timing: Timing, forMs = 3000): Sides {
     gc!();
     await compile(library, timing.jitter);
     await firstWaits;
+    // The first seconds of slow polling compile some code again, which doubles their cost.
+    await watch(() => polls, Math.min(timing.max, 4000));
 
     lateness = [];
     const { ns, stepsPerSecond, wakeUpsPerSecond } = await watch(() => polls, forMs);
