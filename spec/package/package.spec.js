@@ -77,7 +77,7 @@ describe('The package', () => {
   }
 
   for (const [name, most, absent] of [
-    ['default', 6590, /GiveUpError|fetch|async_hooks|nextCallAt/],
+    ['default', 6550, /GiveUpError|fetch|async_hooks|nextCallAt/],
     ['makeBackoffMachine', 1800, /pauseAll|retryIf|async_hooks/],
   ]) {
     it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {
@@ -89,8 +89,8 @@ describe('The package', () => {
 
   for (const [names, browserNames, most, absent] of [
     ['default', 'pauseWhenAway', 6950, /nextCallAt|BroadcastChannel/],
-    ['pollValue', 'pauseWhenAway', 8760, /BroadcastChannel/],
-    ['pollValue', 'pauseWhenAway, shareAcrossTabs', 9990, /GiveUpError|fetch/],
+    ['pollValue', 'pauseWhenAway', 8700, /BroadcastChannel/],
+    ['pollValue', 'pauseWhenAway, shareAcrossTabs', 9950, /GiveUpError|fetch/],
   ]) {
     it(`bundles ${names} with ${browserNames} in ${most} B, minified and gzipped`, () => {
       const code = bundle(
