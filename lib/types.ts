@@ -28,7 +28,7 @@ export interface Attempt {
   readonly signal: AbortSignal;
   /** Says that there was news or progress: the next wait is min. */
   readonly reset: () => void;
-  /** Allows no call for `ms` from now, whatever else asks for one. 0 and `undefined` do nothing. */
+  /** Allows no call for `ms` from now, whatever else asks for one. 0, `null` and `undefined` do nothing. */
   readonly holdMs: (ms: Numeric | null | undefined) => void;
 }
 

@@ -74,7 +74,7 @@ function pollers(size: number, timing: Timing, forMs = 6000): Sides {
     gc!();
     await compile(library, timing.jitter);
     await firstWaits;
-    // The first seconds of slow polling compile some code again, which doubles their cost.
+    // The first seconds of slow polling can cost twice as much as later ones, so they are not counted.
     await watch(() => polls, Math.min(timing.max, 4000));
 
     lateness = [];

@@ -219,6 +219,7 @@ export class Poller
     } else if (this.#failures) {
       this.#failures.inARow = 0;
     }
+    // Left to the garbage collector, killed pollers would let the set grow to megabytes.
     const hasSlot = this.#state !== 'killed' || this.#registry.killedInCall.delete(this);
     this.#call = undefined;
     advance(this, this.settings, now);
