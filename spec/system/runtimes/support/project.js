@@ -7,7 +7,7 @@ import { ROOT } from '../../../support/process.js';
 import { serve } from '../../../support/server.js';
 import { createSite } from '../fixtures/site.js';
 
-export const MODULES = fileURLToPath(new URL('../node_modules', import.meta.url));
+export const MODULES = fileURLToPath(new URL('../../node_modules', import.meta.url));
 
 let prepared;
 
