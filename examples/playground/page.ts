@@ -1,10 +1,12 @@
 // Connects the controls to the pollers. Start reading at pollers.ts to see xb in use.
 import Xb from 'xb';
+import { isClockRunning, setClockRunning } from './clock.js';
 import { element, input, show } from './dom.js';
 import { feed } from './feed.js';
 import { duration } from './format.js';
+import { isNewsDue, publishNews } from './news.js';
 import { setTiming, startPollers } from './pollers.js';
-import { recordNews, recordStart } from './record.js';
+import { recordAction, recordSettings } from './record.js';
 import { showScores } from './scores.js';
 import { showStatus } from './status.js';
 import { showTimeline } from './timeline.js';
@@ -31,42 +33,70 @@ function readSliders(moved?: EventTarget | null): void {
   show('jitter-value', jitter.value);
 }
 
-function setPolling(isOn: boolean): void {
-  if (isOn) {
-    startPollers(draw);
-    // The countdown is a poller too, so it pauses and ends with the others.
-    Xb.do(showStatus, { min: 100, max: 100 });
-  } else {
-    Xb.killAll();
-  }
-  for (const id of ['wake', 'reset']) element(id).toggleAttribute('disabled', !isOn);
-  show('kill', isOn ? 'Kill' : 'Start');
-  show('kill-help', isOn ? 'Stop both pollers.' : 'Start two new pollers.');
+function tick(): void {
+  showStatus();
+  if (!input('auto-news').checked || !isNewsDue()) return;
+  publishNews();
+  draw();
+}
+
+/** Unlike `disabled`, `aria-disabled` lets a button keep the focus. */
+function enableButtons(isPolling: boolean): void {
+  for (const id of ['wake', 'reset', 'kill']) element(id).ariaDisabled = String(!isPolling);
+  element('start').ariaDisabled = String(isPolling);
+}
+
+/** Runs the clock only while the pollers are alive and not paused. */
+function followPollers(): void {
+  const state = Xb.inspect('ticker')?.state;
+  if (state === 'paused' && isClockRunning()) recordAction('away');
+  setClockRunning(state !== undefined && state !== 'paused');
+  enableButtons(state !== undefined);
+}
+
+function start(): void {
+  startPollers(draw);
+  // The ticker is a poller too, so it pauses and ends with the others.
+  Xb.do(tick, { id: 'ticker', min: 100, max: 100 });
 }
 
 /** Handles an event, and then shows what came of it. */
 function on(target: EventTarget, type: string, handle?: (event: Event) => void): void {
   target.addEventListener(type, (event) => {
+    if (target instanceof Element && target.ariaDisabled === 'true') return;
     handle?.(event);
+    followPollers();
     draw();
   });
 }
 
-on(element('publish'), 'click', () => {
-  feed.version++;
-  recordNews();
+function onAction(name: 'wake' | 'reset' | 'kill', act: () => void): void {
+  on(element(name), 'click', () => {
+    recordAction(name);
+    act();
+  });
+}
+
+onAction('wake', () => Xb.wake('backoff'));
+onAction('reset', () => Xb.reset('backoff'));
+onAction('kill', () => Xb.killAll());
+on(element('start'), 'click', start);
+on(element('publish'), 'click', publishNews);
+on(element('health'), 'change', ({ target }) => {
+  feed.health = (target as HTMLInputElement).value;
+  recordSettings();
 });
-on(element('health'), 'change', ({ target }) => (feed.health = (target as HTMLInputElement).value));
-on(element('timing'), 'input', ({ target }) => readSliders(target));
-on(element('wake'), 'click', () => Xb.wake('backoff'));
-on(element('reset'), 'click', () => Xb.reset('backoff'));
-on(element('kill'), 'click', () => setPolling(!Xb.inspect('backoff')));
+on(element('timing'), 'input', ({ target }) => {
+  readSliders(target);
+  recordSettings();
+});
 on(element('look-back'), 'input');
 on(window, 'resize');
 on(window, 'offline');
-on(window, 'online', recordStart);
-on(document, 'visibilitychange', recordStart);
+on(window, 'online');
+on(document, 'visibilitychange');
 
 readSliders();
-setPolling(true);
+start();
+followPollers();
 draw();

@@ -1,6 +1,6 @@
 // Draws a stretch of the record as an SVG picture. One unit is one pixel, so text keeps its size.
 import { clockTime, duration } from './format.js';
-import type { News, Poll, Side } from './record.js';
+import type { Action, News, Poll, Side } from './record.js';
 
 export type { Poll };
 
@@ -8,6 +8,8 @@ export interface Scene {
   polls: Poll[];
   fixed: number[];
   news?: News[];
+  /** These get a lane of their own, if they are given. */
+  actions?: Action[];
   /** The times at the left and right edges. */
   from: number;
   to: number;
@@ -19,9 +21,9 @@ export interface Scene {
 }
 
 const [BLUE, GREEN, RED, AMBER] = ['#2a5fd0', '#0b7f4f', '#c62f2a', '#f5c467'];
-const [INK, GREY, RULE] = ['#1a2233', '#566173', '#e3e7ee'];
-const [LEFT, TOP, BASE, AXIS, KEY] = [58, 40, 170, 250, 280];
-const LANES = { backoff: 194, fixed: 222 };
+const [INK, GREY, RULE, PURPLE] = ['#1a2233', '#566173', '#e3e7ee', '#7a35b8'];
+const [LEFT, TOP, BASE] = [58, 40, 170];
+const LANES = { backoff: 194, fixed: 222, actions: 250 };
 
 /** Each mark has a shape of its own as well as a colour. They are drawn around 0, 0. */
 const MARKS = {
@@ -37,26 +39,43 @@ function mark(kind: keyof typeof MARKS, x: number, y: number): string {
   return `<g class="${kind}" transform="translate(${x} ${y})">${MARKS[kind][1]}</g>`;
 }
 
-function label(words: string, x: number, y: number, anchor = 'start'): string {
-  return `<text x="${x}" y="${y + 4}" text-anchor="${anchor}" fill="${GREY}">${words}</text>`;
+function label(words: string, x: number, y: number, anchor = 'start', colour = GREY): string {
+  return `<text x="${x}" y="${y + 4}" text-anchor="${anchor}" fill="${colour}">${words}</text>`;
 }
 
 function line(path: string, colour: string, width = 1): string {
   return `<path d="${path}" stroke="${colour}" stroke-width="${width}"/>`;
 }
 
-function key(width: number, columns: number): string[] {
+function key(top: number, width: number, columns: number): string[] {
   const step = Math.min(Math.floor(width / columns), 130);
   return Object.entries(MARKS).map(([kind, [name]], index) => {
-    const [x, y] = [8 + (index % columns) * step, KEY + Math.floor(index / columns) * 22];
+    const [x, y] = [8 + (index % columns) * step, top + Math.floor(index / columns) * 22];
     return mark(kind as keyof typeof MARKS, x, y) + label(name, x + 13, y);
   });
 }
 
+/** A line for each action, with its name in one of two rows. The latest get the room first. */
+function actionLane(actions: Action[], x: (at: number) => number, width: number): string[] {
+  const parts = [label('you', LEFT - 9, LANES.actions, 'end')];
+  const rows = [LANES.actions, LANES.actions + 14].map((y) => ({ y, freeUpTo: width }));
+  for (const { at, name } of actions.toReversed()) {
+    const half = name.length * 4;
+    const middle = Math.max(Math.min(x(at), width - half), LEFT + half - 6);
+    const row = rows.find(({ freeUpTo }) => middle + half <= freeUpTo);
+    const stem = line(`M${x(at)} ${TOP}V${LANES.actions - 8}`, PURPLE);
+    const words = row ? label(name, middle, row.y, 'middle', PURPLE) : '';
+    parts.push(`<g class="${name}">${stem}${words}</g>`);
+    if (row) row.freeUpTo = middle - half;
+  }
+  return parts;
+}
+
 /** Each poll is as tall as the wait before it. Below them is a lane of requests for each poller. */
 export function plot(scene: Scene): string {
-  const { from, to, news = [], end = to, width = 900 } = scene;
+  const { from, to, news = [], actions, end = to, width = 900 } = scene;
   const right = width - 16;
+  const axis = actions ? LANES.actions + 34 : LANES.fixed + 28;
   const inView = (at: number): boolean => at >= from && at <= to;
   const polls = scene.polls.filter(({ at }) => inView(at));
   // The margin at the top has room for a timer that fires a little late.
@@ -73,7 +92,7 @@ export function plot(scene: Scene): string {
     parts.push(line(`M${LEFT} ${y(ms)}H${right}`, RULE));
     parts.push(label(`${ms / 1000} s`, LEFT - 9, y(ms), 'end'));
   }
-  for (let at = from; at <= to; at += 5000) parts.push(label(clockTime(at), x(at), AXIS, 'middle'));
+  for (let at = from; at <= to; at += 5000) parts.push(label(clockTime(at), x(at), axis, 'middle'));
   for (const side of ['backoff', 'fixed'] as const) {
     parts.push(line(`M${LEFT} ${LANES[side]}H${right}`, '#f3f5f9', 22));
     parts.push(label(side, LEFT - 9, LANES[side], 'end'));
@@ -81,6 +100,11 @@ export function plot(scene: Scene): string {
       const [start, stop] = [x(at), x(at + (late[side] ?? end - at))];
       if (stop > start) parts.push(line(`M${start} ${LANES[side]}H${stop}`, AMBER, 22));
     }
+  }
+
+  if (actions) {
+    const shown = actions.filter(({ at }) => inView(at));
+    parts.push(...actionLane(shown, x, width));
   }
 
   // A label is left out where it would run into the one before.
@@ -103,11 +127,11 @@ export function plot(scene: Scene): string {
   const fixedTicks = scene.fixed.filter(inView).map((at) => tick('fixed', at));
   parts.push(line(fixedTicks.join(''), GREY));
 
-  const [columns, height] = width < 660 ? [3, KEY + 32] : [6, KEY + 10];
+  const [columns, height] = width < 660 ? [3, axis + 62] : [6, axis + 40];
   return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" font-family="system-ui, sans-serif" font-size="12" role="img" aria-label="The waits and requests from ${clockTime(from)} to ${clockTime(to)}">
 <rect width="${width}" height="${height}" fill="#fff"/>
 <g id="marks">${parts.join('\n')}</g>
-${key(width, columns).join('\n')}
+${key(axis + 30, width, columns).join('\n')}
 </svg>
 `;
 }

@@ -3,7 +3,7 @@
 import Xb, { type Backoff, type CallReport } from 'xb';
 import { pauseWhenAway } from 'xb/browser';
 import { fetchVersion } from './feed.js';
-import { recordBackoff, recordFixed, recordStart } from './record.js';
+import { recordBackoff, recordFixed, recordRequest, recordStart } from './record.js';
 
 export interface Timing {
   min: number;
@@ -19,10 +19,16 @@ Xb.init({ timeout: 3000, onError: () => {} });
 pauseWhenAway(Xb);
 
 async function pollWithBackoff({ signal, reset }: Backoff): Promise<number> {
+  recordRequest('backoff');
   const version = await fetchVersion(signal);
   if (version !== knownVersion) reset();
   knownVersion = version;
   return version;
+}
+
+function pollAtFixedRate({ signal }: Backoff): Promise<number> {
+  recordRequest('fixed');
+  return fetchVersion(signal);
 }
 
 /** Applies at once, to the waits in progress too. */
@@ -38,16 +44,11 @@ export function startPollers(onRecord: () => void): void {
     // No wait follows a call that a kill cut short, and it has no outcome to record.
     if (report.waitMs === undefined) return;
     if (report.id === 'backoff') recordBackoff(report);
-    else recordFixed(report, timing.min);
+    else recordFixed(report);
     onRecord();
   }
 
   recordStart();
   Xb.do(pollWithBackoff, { id: 'backoff', ...timing, onCall });
-  Xb.do(({ signal }) => fetchVersion(signal), {
-    id: 'fixed',
-    min: timing.min,
-    max: timing.min,
-    onCall,
-  });
+  Xb.do(pollAtFixedRate, { id: 'fixed', min: timing.min, max: timing.min, onCall });
 }

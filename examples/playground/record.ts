@@ -1,5 +1,7 @@
-// Everything that has happened. Times are in milliseconds since the page began.
+// Everything that has happened. Times are in milliseconds, on a clock that runs only while the
+// pollers do.
 import type { CallReport } from 'xb';
+import { now } from './clock.js';
 
 export type Side = 'backoff' | 'fixed';
 export type Outcome = 'quiet' | 'news' | 'failed' | 'timeout';
@@ -18,19 +20,26 @@ export interface News {
   late: Partial<Record<Side, number>>;
 }
 
+/** Something that the visitor did. */
+export interface Action {
+  at: number;
+  name: 'wake' | 'reset' | 'kill' | 'away' | 'settings';
+}
+
+/** Changes of settings that come closer together than this are one drag of a slider. */
+const DRAG_MS = 1000;
+
 export const record = {
   polls: [] as Poll[],
   /** When the fixed rate made its requests. */
   fixed: [] as number[],
-  /** Each wait that the fixed rate has been set to for one of them. */
-  fixedWaits: new Set<number>(),
   news: [] as News[],
+  actions: [] as Action[],
   /** When the latest thing happened. */
   end: 0,
 };
 
-const began = performance.now();
-const now = (): number => performance.now() - began;
+const requestBegan = { backoff: 0, fixed: 0 };
 let waitBegan = 0;
 
 /** Extends the record to the present, and gives that time. */
@@ -46,7 +55,7 @@ function see(side: Side, { failed, value: version }: CallReport, at: number): bo
   return unseen.length > 0;
 }
 
-/** Polling starts or resumes. The time for which it stood still is not a wait. */
+/** New pollers start. Their first wait begins now. */
 export function recordStart(): void {
   waitBegan = now();
 }
@@ -55,20 +64,31 @@ export function recordNews(): void {
   record.news.push({ at: stamp(), late: {} });
 }
 
+export function recordAction(name: Action['name']): void {
+  record.actions.push({ at: stamp(), name });
+}
+
+export function recordSettings(): void {
+  const last = record.actions.at(-1);
+  if (last?.name === 'settings' && now() - last.at < DRAG_MS) record.actions.pop();
+  recordAction('settings');
+}
+
+export function recordRequest(side: Side): void {
+  requestBegan[side] = now();
+}
+
 export function recordBackoff(report: CallReport): void {
-  const end = stamp();
-  const at = end - report.durationMs;
+  const [at, end] = [requestBegan.backoff, stamp()];
   let outcome: Outcome = see('backoff', report, end) ? 'news' : 'quiet';
   if (report.failed) {
     outcome = (report.error as Error).name === 'TimeoutError' ? 'timeout' : 'failed';
   }
-  record.polls.push({ at, waited: Math.max(at - waitBegan, 0), outcome });
+  record.polls.push({ at, waited: at - waitBegan, outcome });
   waitBegan = end;
 }
 
-export function recordFixed(report: CallReport, waitMs: number): void {
-  const end = stamp();
-  see('fixed', report, end);
-  record.fixed.push(end - report.durationMs);
-  record.fixedWaits.add(waitMs);
+export function recordFixed(report: CallReport): void {
+  see('fixed', report, stamp());
+  record.fixed.push(requestBegan.fixed);
 }

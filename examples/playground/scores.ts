@@ -1,14 +1,8 @@
-// Shows what backoff has saved, and how late it has seen the news, beside the fixed rate.
+// Shows what backoff has saved, and how late it has seen the news, beside the fixed rate. The
+// scores count only what has happened under the present settings.
 import { input, show } from './dom.js';
 import { clockTime, duration } from './format.js';
 import { record, type News, type Side } from './record.js';
-
-/** Names every rate that went into the totals, since min may have changed on the way. */
-function describeFixedRate(): string {
-  const waits = record.fixedWaits.size ? [...record.fixedWaits] : [input('min').valueAsNumber];
-  const range = new Set([Math.min(...waits), Math.max(...waits)]);
-  return `Fixed waits ${[...range].map(duration).join(' to ')} between requests.`;
-}
 
 function bars(backoff: number, fixed: number, format: (value: number) => string): string {
   const bar = (side: Side, name: string, value: number): string =>
@@ -18,16 +12,21 @@ function bars(backoff: number, fixed: number, format: (value: number) => string)
   return bar('backoff', 'Backoff', backoff) + bar('fixed', 'Fixed', fixed);
 }
 
-function showRequests(): void {
-  const [backoff, fixed] = [record.polls.length, record.fixed.length];
-  const percent = fixed && Math.round(100 * (1 - backoff / fixed));
+function showRequests(since: number): void {
+  const backoff = record.polls.filter(({ at }) => at > since).length;
+  const fixed = record.fixed.filter((at) => at > since).length;
+  // A difference of one says only which poller asked last.
+  const isEven = Math.abs(backoff - fixed) <= 1;
+  const percent = isEven ? 0 : Math.round(100 * (1 - backoff / Math.max(fixed, 1)));
   show('saved', `<b>${Math.abs(percent)}%</b> ${percent < 0 ? 'more' : 'fewer'} requests`);
   show('requests', bars(backoff, fixed, String));
 }
 
-function showLateness(): void {
+function showLateness(since: number): void {
   // Both averages are over the same news: what both pollers have seen.
-  const seen = record.news.filter(({ late }) => 'backoff' in late && 'fixed' in late);
+  const seen = record.news.filter(
+    ({ at, late }) => at >= since && 'backoff' in late && 'fixed' in late,
+  );
   const mean = (side: Side): number =>
     seen.reduce((sum, { late }) => sum + late[side]! / seen.length, 0);
   const format = (ms: number): string => (seen.length ? duration(ms) : '–');
@@ -45,9 +44,11 @@ function newsRow({ at, late }: News, index: number): string {
 }
 
 export function showScores(): void {
-  showRequests();
-  showLateness();
-  show('fixed-rate', describeFixedRate());
+  const since = record.actions.findLast(({ name }) => name === 'settings')?.at ?? 0;
+  showRequests(since);
+  showLateness(since);
+  const period = `Counted from ${clockTime(since)}, and anew when a setting changes.`;
+  show('basis', `Fixed waits ${duration(input('min').valueAsNumber)} between requests. ${period}`);
   const rows = record.news.map(newsRow).reverse().join('');
-  show('news', rows || '<tr><td colspan="3" class="empty">Press “Publish news” to see.</td></tr>');
+  show('news', rows || '<tr><td colspan="3" class="empty">No news yet.</td></tr>');
 }

@@ -38,7 +38,7 @@ describe('The playground', () => {
   const toMs = (text) => parseFloat(text) * (text.includes('ms') ? 1 : 1000);
 
   /** Opens the page on a clock that only `pass` moves. The requests are real. */
-  async function openOnClock() {
+  async function openOnClock({ hasAutoNews = false } = {}) {
     await page.clock.install({ time: 0 });
     await page.clock.pauseAt(60_000);
     await page.addInitScript(() => {
@@ -55,6 +55,7 @@ describe('The playground', () => {
       };
     });
     await page.goto(url);
+    if (!hasAutoNews) await page.uncheck('#auto-news');
   }
 
   /** Moves the clock, and lets the requests of each step end before the next. */
@@ -119,14 +120,128 @@ describe('The playground', () => {
     expect(await page.textContent('#late')).to.equal('1.75 s late on average');
     expect(await requests()).to.eql([5, 16]);
     expect(await page.textContent('#saved')).to.equal('69% fewer requests');
-    expect(await page.textContent('#fixed-rate')).to.equal('Fixed waits 250 ms between requests.');
-
-    await page.fill('#min', '500');
-    await pass(500);
-    expect(await page.textContent('#fixed-rate')).to.equal(
-      'Fixed waits 250 ms to 500 ms between requests.',
-    );
+    expect(await page.textContent('#basis')).to.include('Fixed waits 250 ms between requests.');
   });
+
+  it('shows news and its cost to a visitor who only watches', async () => {
+    await openOnClock({ hasAutoNews: true });
+    await pass(8000);
+    expect([await marks('published'), await marks('news')]).to.eql([1, 1]);
+    expect(await page.textContent('#late')).to.equal('2.75 s late on average');
+    await pass(10_000, 1000);
+    expect(await marks('published')).to.equal(3);
+    await page.uncheck('#auto-news');
+    await pass(30_000, 5000);
+    expect(await page.locator('#news tr').count()).to.equal(3);
+  });
+
+  it('scores two equal lanes as equal, whatever came before', async () => {
+    await openOnClock();
+    await page.click('#publish');
+    await pass(4000);
+    await page.fill('#max', '250');
+    for (let step = 0; step < 8; step++) {
+      await pass(250);
+      expect(await page.textContent('#saved')).to.equal('0% fewer requests');
+    }
+    expect(await requests()).to.eql([8, 8]);
+  });
+
+  for (const [name, change] of Object.entries({
+    min: () => page.fill('#min', '500'),
+    max: () => page.fill('#max', '8000'),
+    jitter: () => page.fill('#jitter', '0.5'),
+    'the server': () => page.check('[value=failing]'),
+  })) {
+    it(`starts its scores anew at a change of ${name}, and marks where`, async () => {
+      await openOnClock();
+      await page.click('#publish');
+      await pass(2000);
+      expect(await page.textContent('#late')).to.equal('250 ms late on average');
+      await change();
+      expect(await requests()).to.eql([0, 0]);
+      expect(await page.textContent('#late')).to.equal('– no news seen yet');
+      expect(await page.textContent('#basis')).to.include('Counted from 0:02');
+      expect(await marks('settings')).to.equal(1);
+    });
+  }
+
+  it('marks a drag of a slider once', async () => {
+    await openOnClock();
+    for (const max of ['3000', '2000', '1000']) {
+      await page.fill('#max', max);
+      await pass(250);
+    }
+    expect(await marks('settings')).to.equal(1);
+  });
+
+  const setHidden = (isHidden) =>
+    page.evaluate((hidden) => {
+      // Playwright keeps every page visible.
+      for (const [name, value] of [
+        ['hidden', hidden],
+        ['visibilityState', hidden ? 'hidden' : 'visible'],
+      ]) {
+        Object.defineProperty(document, name, { value, configurable: true });
+      }
+      document.dispatchEvent(new Event('visibilitychange', { bubbles: true }));
+    }, isHidden);
+
+  for (const [name, mark, setStopped] of [
+    ['killed', 'kill', (isStopped) => page.click(isStopped ? '#kill' : '#start')],
+    ['hidden', 'away', setHidden],
+    ['offline', 'away', (isStopped) => context.setOffline(isStopped)],
+  ]) {
+    it(`does not count the time spent ${name} as lateness`, async () => {
+      await openOnClock();
+      await pass(2000);
+      await page.click('#publish');
+      await setStopped(true);
+      await eventually(() => marks(mark));
+      await pass(60_000, 20_000);
+      await setStopped(false);
+      await eventually(async () => (await status()).startsWith('Next poll'));
+      await pass(250);
+      const lateness = (await page.locator('#lateness b').allTextContents()).map(toMs);
+      expect(lateness).to.have.length(2);
+      for (const ms of lateness) expect(ms).to.be.within(0, 250);
+      expect([await marks('published'), await marks(mark)]).to.eql([1, 1]);
+    });
+  }
+
+  it('stays killed after a double click on Kill, and starts once after one on Start', async () => {
+    await openOnClock();
+    await page.dblclick('#kill');
+    await pass(1000);
+    expect([await status(), await marks('kill')]).to.eql(['Killed', 1]);
+    expect(await requests()).to.eql([0, 0]);
+    await page.dblclick('#start');
+    await pass(1000);
+    expect(await requests()).to.eql([2, 4]);
+  });
+
+  for (const [width, height] of [
+    [320, 568],
+    [390, 664],
+    [1280, 720],
+  ]) {
+    it(`marks Wake, Reset and Kill on a plot that is in sight of them, at ${width} px`, async () => {
+      await page.setViewportSize({ width, height });
+      await openOnClock();
+      await page.locator('.toolbar').evaluate((toolbar) => toolbar.scrollIntoView());
+      for (const name of ['wake', 'reset', 'kill']) {
+        await pass(1000, 500);
+        await page.click(`#${name}`);
+        expect(await page.textContent(`#marks .${name}`)).to.equal(name);
+        for (const selector of [`#${name}`, '#plot']) {
+          const box = await page.locator(selector).boundingBox();
+          expect(box.y).to.be.at.least(0);
+          expect(box.y + box.height).to.be.at.most(height);
+          expect(box.height).to.be.at.least(44);
+        }
+      }
+    });
+  }
 
   it('counts nothing for either poller while offline, and draws no wait for it', async () => {
     await openOnClock();
@@ -138,7 +253,7 @@ describe('The playground', () => {
     await eventually(async () => (await status()) !== 'Paused while away');
     await pass(1, 1);
     expect(await requests()).to.eql([3, 5]);
-    expect(await plottedWaits()).to.eql([250, 500, 0]);
+    expect(await plottedWaits()).to.eql([250, 500, 250]);
   });
 
   it('draws a hung request as timed out, and makes the fixed rate wait for it too', async () => {
@@ -207,6 +322,7 @@ describe('The playground', () => {
 
   it('keeps the failures and news of two tabs apart', async () => {
     await page.goto(url);
+    await page.uncheck('#auto-news');
     await page.fill('#max', '250');
     await page.check('[value=failing]');
     await eventually(() => marks('failed'));
@@ -240,7 +356,7 @@ describe('The playground', () => {
     expect(await status()).to.equal('Killed');
 
     await page.check('[value=working]');
-    await page.click('#kill');
+    await page.click('#start');
     await page.click('#publish');
     await eventually(() => marks('news'));
   });
@@ -266,9 +382,9 @@ describe('The playground', () => {
     const press = async (...keys) => {
       for (const key of keys) await page.keyboard.press(key);
     };
-    await press('Tab', 'Enter', 'Tab', 'Tab', 'Tab', 'ArrowLeft', 'Tab', 'Tab', 'Enter');
+    await page.focus('#publish');
+    await press('Enter', 'Tab', 'Enter');
     await pass(1, 1);
-    expect(await page.textContent('#max-value')).to.equal('3.95 s');
     expect(await marks('news')).to.equal(1);
     await pass(750);
     expect(await status()).to.equal('Next poll in 1.0 s');
@@ -276,5 +392,9 @@ describe('The playground', () => {
     expect(await status()).to.equal('Next poll in 0.3 s');
     await press('Tab', 'Enter');
     expect(await status()).to.equal('Killed');
+    expect(await page.evaluate(() => document.activeElement.id)).to.equal('kill');
+    await press('Tab', 'Enter', 'Tab', 'Tab', 'Tab', 'Tab', 'ArrowLeft');
+    expect(await status()).to.match(/^Next poll/);
+    expect(await page.textContent('#max-value')).to.equal('3.95 s');
   });
 });
