@@ -8,7 +8,9 @@ import { readdirSync } from 'node:fs';
 const SLOW = ['http', 'package', 'system'];
 const SPECS = new URL('../spec/', import.meta.url);
 
-for (const folder of readdirSync(SPECS).filter((name) => /^\w+$/.test(name) && !SLOW.includes(name))) {
+for (const folder of readdirSync(SPECS).filter(
+  (name) => /^\w+$/.test(name) && !SLOW.includes(name),
+)) {
   for (const file of readdirSync(new URL(folder, SPECS))) {
     if (file.endsWith('.spec.js')) await import(`../spec/${folder}/${file}`);
   }

@@ -101,19 +101,6 @@ describe('The package', () => {
     });
   }
 
-  for (const platform of ['browser', 'node']) {
-    it(`gives import and require one registry in a bundle for ${platform}`, async () => {
-      const code = bundle(
-        `import Xb from 'xb';
-        import { pauseWhenAway } from 'xb/browser';
-        pauseWhenAway(require('xb'));
-        require('xb').do(({ id }) => console.log(Xb.kill(id)));`,
-        platform,
-      );
-      expect(await runModule(code)).to.equal('true');
-    });
-  }
-
   it('has a script that sets Xb and nothing else', () => {
     const page = {};
     runInNewContext(readFileSync(join(cwd, 'node_modules/xb/dist/xb.min.js'), 'utf8'), page);

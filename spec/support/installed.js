@@ -1,7 +1,14 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { run } from './process.js';
+import { ROOT, run } from './process.js';
+
+/** All that a program can import: `xb`, `xb/http` and so on. */
+export const ENTRY_POINTS = Object.keys(
+  JSON.parse(readFileSync(join(ROOT, 'package.json'))).exports,
+)
+  .filter((path) => path !== './package.json')
+  .map((path) => path.replace('.', 'xb'));
 
 const scratch = mkdtempSync(join(tmpdir(), 'xb-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
