@@ -1,4 +1,4 @@
-export { createXb, Xb as default } from './polling/registry.js';
+export { createXb, Xb as default } from './polling/xb.js';
 export { GiveUpError } from './retry/give-up-error.js';
 export { makeBackoffMachine } from './retry/machine.js';
 export { retry, until } from './retry/retry.js';
@@ -8,17 +8,23 @@ export type {
   BackoffMachine,
   Callback,
   CallReport,
+  Changes,
+  Duration,
   Limits,
   MachineOptions,
   Options,
-  PolledValue,
   Registry,
   RetryOptions,
   Settings,
   Snapshot,
   TimingOptions,
+} from './types.js';
+export { pollValue } from './value/poll-value.js';
+export type {
+  PolledValue,
   ValueBackoff,
   ValueOptions,
+  ValuesByKey,
   ValueState,
-} from './types.js';
-export { pollValue } from './value/index.js';
+} from './value/types.js';
+export { valuesByKey } from './value/values-by-key.js';

@@ -3,9 +3,15 @@
 /** A number, or a decimal string as it comes from the environment or a data attribute. */
 export type Numeric = number | string;
 
-/** Milliseconds or seconds, in any letter case. */
+/**
+ * A time with its unit, such as `'250ms'`, `'30s'`, `'5 min'`, `'1.5h'` or `'2 days'`. A bare number
+ * is in milliseconds, unless `unit` says otherwise.
+ */
+export type Duration = number | string;
+
+/** The unit of bare numbers: any word that a duration may end in. */
 // `string & {}` allows for other cases and keeps the editor's suggestions.
-export type Unit = 'ms' | 'millis' | 'milliseconds' | 's' | 'secs' | 'seconds' | (string & {});
+export type Unit = 'ms' | 'seconds' | 'minutes' | 'hours' | 'days' | (string & {});
 
 /** When the first call comes: after min, at once, or at a random point within min. */
 export type Start = 'wait' | 'now' | 'spread';
@@ -16,6 +22,10 @@ export interface SavedStart {
   delayMs: Numeric;
   /** The time until the first call. */
   dueInMs: Numeric;
+  /** What is left of its own hold. */
+  heldMs?: Numeric | undefined;
+  /** What is left of its group's hold. */
+  groupHeldMs?: Numeric | undefined;
 }
 
 export type Truthy<T> = Exclude<T, false | 0 | 0n | '' | null | undefined>;
@@ -36,7 +46,7 @@ export interface Attempt {
 export interface Backoff extends Attempt {
   /** The poller's id. */
   readonly id: string;
-  /** Says that there is more: the next call comes right after this one. */
+  /** Says that there is more: the next call comes right after this one. If this one fails, it counts as a reset. */
   readonly wake: () => void;
   /** Like `holdMs`, for every poller of this one's group. Without a group it is `holdMs`. */
   readonly holdGroupMs: (ms: Numeric | undefined) => void;
@@ -73,18 +83,18 @@ export type OnCall = (report: CallReport) => unknown;
 
 /** The shape of a backoff. The defaults given are those of `do`. */
 export interface TimingOptions {
-  /** The first and shortest wait. Default 2. */
-  min?: Numeric | undefined;
-  /** The longest wait, which may be `Infinity`. Default 1000. */
-  max?: Numeric | undefined;
-  /** The unit of the durations beside it. By default the registry's, or else `'ms'`. */
+  /** The first and shortest wait. Default 2 ms. */
+  min?: Duration | undefined;
+  /** The longest wait, which may be `Infinity`. Default 1 s, or ten times a min that reaches that. */
+  max?: Duration | undefined;
+  /** The unit of the bare numbers beside it. By default the registry's, or else `'ms'`. */
   unit?: Unit | undefined;
   /** How much each wait grows: 1 or more. Default 2. */
   factor?: Numeric | undefined;
   /** How far waits are spread at random, from 0 to 1. They stay within min and max. Default 0. */
   jitter?: Numeric | undefined;
   /** A call that lasts this long is aborted, and fails with a `TimeoutError`. Default none. */
-  timeout?: Numeric | undefined;
+  timeout?: Duration | undefined;
 }
 
 interface PollOptions extends TimingOptions {
@@ -119,15 +129,21 @@ export interface Options extends PollOptions {
   /** Your own id: any non-empty string that is not live. By default xb makes one. */
   id?: string | undefined;
   /** Any non-empty string, such as a host. The pollers of a group share its limits and holds. */
-  group?: string | undefined;
+  group?: string | null | undefined;
   /** Aborting it kills the poller. */
   signal?: AbortSignal | undefined;
+}
+
+/** What `update` changes. What is not given stays as it is. */
+export interface Changes extends TimingOptions {
+  /** The group to move to, or `null` for none. */
+  group?: string | null | undefined;
 }
 
 /** The options of `close`. */
 export interface CloseOptions {
   /** How long running calls may go on before they are aborted. Default no limit. */
-  deadline?: Numeric | undefined;
+  deadline?: Duration | undefined;
   /** The unit of the deadline. By default that of the settings. */
   unit?: Unit | undefined;
 }
@@ -144,6 +160,10 @@ export interface Snapshot {
   delayMs: number;
   /** Until the next call is due. 0 if it is overdue. During a call, what is left of any hold. */
   dueInMs: number;
+  /** What is left of its own hold. */
+  heldMs: number;
+  /** What is left of its group's hold. */
+  groupHeldMs: number;
   /** How long the running call has lasted, to within a few milliseconds. 0 if none runs. */
   runningMs: number;
   /** How many calls have started. */
@@ -166,8 +186,8 @@ export interface Registry {
   reset: (id: string | undefined) => boolean;
   /** Calls at once, or right after the running call. The wait after that is min. */
   wake: (id: string | undefined) => boolean;
-  /** Changes one poller's timing, the wait in progress included. Bad options throw. */
-  update: (id: string | undefined, timing: TimingOptions) => boolean;
+  /** Changes one poller's group or timing, the wait in progress included. Bad options throw. */
+  update: (id: string | undefined, changes: Changes) => boolean;
   /** Allows the poller no call until `resume`. A running call goes on. */
   pause: (id: string | undefined) => boolean;
   /** Undoes `pause`. The call comes when it was due, or at once if that has passed. */
@@ -180,8 +200,13 @@ export interface Registry {
   killAll: () => void;
   /** Resolves when no call is running. */
   idle: () => Promise<void>;
-  /** Shuts down: starts no more calls, lets running ones finish until the deadline, and kills every poller. */
-  close: (options?: CloseOptions) => Promise<void>;
+  /**
+   * Shuts down: starts no more calls, lets running ones finish until the deadline, and kills every
+   * poller. Resolves with the number of calls that it aborted. It can serve as a signal's listener.
+   */
+  close: (
+    options?: CloseOptions | `SIG${string}` | { type: string; target: unknown },
+  ) => Promise<number>;
   /** A snapshot of one poller, or `undefined` if its id is not live. */
   inspect: (id: string | undefined) => Snapshot | undefined;
   /** A snapshot of every poller. */
@@ -191,17 +216,19 @@ export interface Registry {
 /** The options of `retry` and `until`. */
 export interface RetryOptions extends TimingOptions {
   /** The first and shortest wait. Default 100 ms. */
-  min?: Numeric | undefined;
-  /** The longest wait, which may be `Infinity`. Default 10 s. */
-  max?: Numeric | undefined;
-  /** The unit of the durations beside it. Default `'ms'`. */
-  unit?: Unit | undefined;
+  min?: Duration | undefined;
+  /** The longest wait, which may be `Infinity`. Default 10 s, or ten times a min that reaches that. */
+  max?: Duration | undefined;
+  /** The most time for one call. For the time in all, use `deadline`. Default none. */
+  timeout?: Duration | undefined;
+  /** When the first call comes. Default `'now'`; `'wait'` is after min. */
+  start?: Start | undefined;
   /** How far waits are spread at random, from 0 to 1. They stay within min and max. Default 0.5. */
   jitter?: Numeric | undefined;
   /** The most calls in all. Default 10 for a `retry` with no deadline, and otherwise unlimited. */
   attempts?: Numeric | undefined;
   /** The most time in all. The last wait is cut short so that one more call fits. Default none. */
-  deadline?: Numeric | undefined;
+  deadline?: Duration | undefined;
   /** Aborting it rejects at once, with its reason. */
   signal?: AbortSignal | undefined;
   /** Whether the process may exit while this waits. Default false. */
@@ -214,12 +241,12 @@ export interface RetryOptions extends TimingOptions {
   onCall?: OnCall | undefined;
 }
 
-/** The options of `makeBackoffMachine`. All durations are in milliseconds. */
+/** The options of `makeBackoffMachine`. Bare numbers are milliseconds. */
 export interface MachineOptions {
-  /** The first and shortest wait. Default 100. */
-  firstDuration?: Numeric | undefined;
-  /** The longest wait. Default 10000. */
-  durationCeiling?: Numeric | undefined;
+  /** The first and shortest wait. Default 100 ms. */
+  firstDuration?: Duration | undefined;
+  /** The longest wait. Default 10 s, or ten times a first wait that reaches that. */
+  durationCeiling?: Duration | undefined;
   /** How far waits are spread at random, from 0 to 1. Default 0. */
   jitter?: Numeric | undefined;
   /** Aborting it rejects the wait at once, with its reason. */
@@ -227,7 +254,7 @@ export interface MachineOptions {
   /** This many waits resolve, and later ones reject with a `GiveUpError`. Default no limit. */
   maxCallsBeforeReject?: Numeric | null | undefined;
   /** A wait that begins at or past this rejects with a `GiveUpError`. Default no limit. */
-  maxTimeElapsedBeforeReject?: Numeric | null | undefined;
+  maxTimeElapsedBeforeReject?: Duration | null | undefined;
 }
 
 /** The waits of one hand-written retry loop. Its methods work detached. */
@@ -240,59 +267,4 @@ export interface BackoffMachine {
   waitsCompleted: () => number;
   /** The time since the first wait began, or 0 before it. Only a reset lowers it. */
   elapsedMs: () => number;
-}
-
-/** What the callback of `pollValue` is handed. Destructure it, but do not spread it. */
-export interface ValueBackoff<T> extends Backoff {
-  /** The value so far, or `undefined` before the first. Do not change it: return a new one. */
-  readonly last: T | undefined;
-}
-
-/** The options of `pollValue`. What is not given comes from its registry. */
-export interface ValueOptions<T> extends Options {
-  /** The first and shortest wait. Default 1 s. */
-  min?: Numeric | undefined;
-  /** The longest wait, which may be `Infinity`. Default 60 s. */
-  max?: Numeric | undefined;
-  /** How far waits are spread at random, from 0 to 1. They stay within min and max. Default 0.5. */
-  jitter?: Numeric | undefined;
-  /** A call that lasts this long is aborted, and fails with a `TimeoutError`. Default 30 s. */
-  timeout?: Numeric | undefined;
-  /** When the first call comes, counted from the first subscriber. Default `'now'`. */
-  start?: Start | SavedStart | undefined;
-  /** The registry to poll in. Default `Xb`. */
-  xb?: Registry | undefined;
-  /** Whether a new value is no news. By default arrays, plain objects and dates are compared deeply. */
-  equals?: ((last: T, next: T) => boolean | PromiseLike<boolean>) | undefined;
-  /** Ends the polling for good at the first value that it accepts. By default nothing does. */
-  until?: ((value: T) => unknown) | undefined;
-}
-
-/** A polled value at one moment. */
-export interface ValueState<T> {
-  /** The latest value, or `undefined` before the first. A failure keeps it. */
-  readonly value: T | undefined;
-  /** What the last call failed with. A success clears it. */
-  readonly error: unknown;
-  /** Whether a call is running. */
-  readonly running: boolean;
-  /** Whether polling has ended for good, by `until` or by a kill. */
-  readonly done: boolean;
-  /** When a call last succeeded, with news or without, in epoch milliseconds. */
-  readonly updatedAt: number | undefined;
-  /** When the next call is due, in epoch milliseconds. `undefined` unless it is waiting for one. */
-  readonly nextCallAt: number | undefined;
-}
-
-/**
- * A value that keeps itself fresh while it has a subscriber. Its methods work detached.
- * `for await` subscribes, and gives the first value and each change.
- */
-export interface PolledValue<T> extends AsyncIterable<T> {
-  /** The state, which is the same object until something changes. It starts no call. */
-  get: () => ValueState<T>;
-  /** Calls `listener` with the state at once and at each change. Returns the function that undoes it. */
-  subscribe: (listener: (state: ValueState<T>) => unknown) => () => void;
-  /** Gives the value from a call that starts after this, or rejects with that call's error. */
-  refresh: () => Promise<T>;
 }

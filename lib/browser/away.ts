@@ -1,6 +1,5 @@
 import { check, flag } from '../options/rules.js';
-import type { Poller } from '../polling/poller.js';
-import { pollersOf } from '../polling/registry.js';
+import { registryOf } from '../polling/xb.js';
 import type { Registry } from '../types.js';
 import { isHidden } from './page.js';
 
@@ -11,19 +10,12 @@ export interface AwayOptions {
   offline?: boolean | undefined;
 }
 
-/** Calls at once, unless a call has succeeded within min: switching tabs must not make a flood. */
-function catchUp(poller: Poller): void {
-  const { state, calls, failures } = poller.snapshot();
-  if (state === 'running') poller.reset();
-  else poller.wake(calls && !failures ? poller.since + poller.settings.min : 0);
-}
-
 /**
  * Pauses a registry while the page is hidden or offline, and wakes its pollers on return.
  * Independent of `pauseAll`. Returns the function that undoes it.
  */
-export function pauseWhenAway(registry: Registry, options?: AwayOptions): () => void {
-  const pollers = pollersOf(registry, 'registry');
+export function pauseWhenAway(xb: Registry, options?: AwayOptions): () => void {
+  const registry = registryOf(xb, 'registry');
   const { hidden = true, offline = true } = check(options, { hidden: flag, offline: flag });
   if (typeof document === 'undefined') return () => {};
 
@@ -37,8 +29,9 @@ export function pauseWhenAway(registry: Registry, options?: AwayOptions): () => 
     else if (event?.type === 'online' || !isHidden()) disconnected = false;
     if (away === (disconnected || (hidden && isHidden()))) return;
     away = !away;
-    if (!away) pollers.byId.forEach(catchUp);
-    pollers.setAllPaused(update, away);
+    if (!away)
+      for (const each of [...registry.followers, ...registry.byId.values()]) each.catchUp();
+    registry.setAllPaused(update, away);
   }
 
   function listen(method: 'addEventListener' | 'removeEventListener'): void {
@@ -51,6 +44,6 @@ export function pauseWhenAway(registry: Registry, options?: AwayOptions): () => 
   update();
   return () => {
     listen('removeEventListener');
-    pollers.setAllPaused(update, false);
+    registry.setAllPaused(update, false);
   };
 }

@@ -7,7 +7,7 @@
  *     visible tabs ── wait for ───► the visible lock's holder
  *
  * So a visible tab leads if there is one, and does not depend on a hidden one, which may be frozen,
- * to let go. If all are hidden, the leader stays.
+ * to let go. If all are hidden, the leader stays. A tab that finds the leader stuck steals both.
  */
 import { after, type Timer } from '../timers/timer.js';
 import { isHidden } from './page.js';
@@ -32,15 +32,21 @@ function lock(name: string, steal: boolean, onChange: (isHeld: boolean) => void)
   return () => controller.abort();
 }
 
+export interface Candidacy {
+  /** Takes the lead from a tab that does not answer. */
+  seize(): void;
+  withdraw(): void;
+}
+
 /**
  * Enters this tab, once it is `informed` of the state or has nobody to wait for. `onChange` is told
- * when it gains or loses the lead. Returns the function that withdraws it.
+ * when it gains or loses the lead.
  */
 export function elect(
   name: string,
   informed: Promise<void>,
   onChange: (leads: boolean) => void,
-): () => void {
+): Candidacy {
   let leads = false;
   let withdrawn = false;
   let hasVisibleLock = false;
@@ -48,29 +54,32 @@ export function elect(
   let freeVisible: (() => void) | undefined;
   let greetingTimeout: Timer | undefined;
 
-  function claim(): void {
+  function claimLead(steal = hasVisibleLock): void {
     freeLeader?.();
-    freeLeader = lock(name, hasVisibleLock, (isHeld) => {
-      if (!(leads = isHeld)) claim();
+    freeLeader = lock(name, steal, (isHeld) => {
+      if (!(leads = isHeld)) claimLead();
       onChange(leads);
     });
   }
 
-  function onVisibility(): void {
+  function claimVisible(steal: boolean): void {
     freeVisible?.();
     hasVisibleLock = false;
     if (isHidden()) return;
-    freeVisible = lock(`visible ${name}`, false, (isHeld) => {
+    freeVisible = lock(`visible ${name}`, steal, (isHeld) => {
       hasVisibleLock = isHeld;
-      if (!leads) claim();
+      if (!isHeld) claimVisible(false);
+      else if (!leads) claimLead();
     });
   }
+
+  const onVisibility = (): void => claimVisible(false);
 
   function enter(): void {
     greetingTimeout?.clear();
     document.addEventListener('visibilitychange', onVisibility);
     onVisibility();
-    claim();
+    claimLead();
   }
 
   navigator.locks.query().then(
@@ -84,11 +93,14 @@ export function elect(
     () => withdrawn || onChange(true),
   );
 
-  return () => {
-    withdrawn = true;
-    greetingTimeout?.clear();
-    document.removeEventListener('visibilitychange', onVisibility);
-    freeVisible?.();
-    freeLeader?.();
+  return {
+    seize: () => (isHidden() ? claimLead(true) : claimVisible(true)),
+    withdraw() {
+      withdrawn = true;
+      greetingTimeout?.clear();
+      document.removeEventListener('visibilitychange', onVisibility);
+      freeVisible?.();
+      freeLeader?.();
+    },
   };
 }

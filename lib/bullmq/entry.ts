@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import { format } from 'node:util';
 import type { Outcome } from '../call/call.js';
-import { resolve, type Timing } from '../options/settings.js';
-import { wholeMs } from '../schedule/curve.js';
+import { resolve, type Timing } from '../options/timing.js';
+import { wholeMs, type Curve } from '../schedule/curve.js';
 import * as schedules from '../schedule/schedule.js';
 import type { Failure, FleetSnapshot } from './types.js';
 
@@ -66,7 +66,7 @@ function ownTiming({ timing = {} }: Entry): Partial<Timing> {
 }
 
 /** The fleet's settings, with the poller's own timing laid over them. */
-export function timingOf<Settings extends Timing>(entry: Entry, fleet: Settings): Settings {
+export function timingOf<Settings extends Curve>(entry: Entry, fleet: Settings): Settings {
   return entry.timing ? resolve(fleet, ownTiming(entry)) : fleet;
 }
 
@@ -101,7 +101,7 @@ export function created(
   id: string,
   own: Changes,
   start: schedules.Start,
-  fleet: Timing,
+  fleet: Curve,
   now: number,
 ): Entry {
   const blank = {
@@ -124,18 +124,18 @@ export function created(
   return rescheduled(entry, (schedule) => schedules.start(schedule, start, curve, now));
 }
 
-export function updated(entry: Entry, changes: Changes, fleet: Timing, now: number): Entry {
+export function updated(entry: Entry, changes: Changes, fleet: Curve, now: number): Entry {
   const changed = withChanges(entry, changes);
   if (!(changes.min ?? changes.max)) return changed;
   const [since, calls] = entry.since ?? [];
   return rescheduled(changed, (schedule) => {
     schedule.since =
       calls === entry.calls ? since! : Math.min(Math.ceil(entry.due - entry.delay), now);
-    schedules.retime(schedule, timingOf(changed, fleet));
+    schedules.retime(schedule, timingOf(changed, fleet), timingOf(entry, fleet));
   });
 }
 
-export function reset(entry: Entry, fleet: Timing, now: number): Entry {
+export function reset(entry: Entry, fleet: Curve, now: number): Entry {
   const counted = { ...entry, resets: entry.resets + 1 };
   return rescheduled(counted, (schedule) => schedules.reset(schedule, timingOf(entry, fleet), now));
 }
@@ -145,12 +145,12 @@ export function woken(entry: Entry, now: number): Entry {
   return rescheduled(counted, (schedule) => schedules.wake(schedule, now));
 }
 
-export function held(entry: Entry, until: number, fleet: Timing): Entry {
+export function held(entry: Entry, until: number, fleet: Curve): Entry {
   return rescheduled(entry, (schedule) => schedules.hold(schedule, timingOf(entry, fleet), until));
 }
 
 /** How long after the end of a hold its jitter would put the call. */
-export function msAfterHold(entry: Entry, fleet: Timing): number {
+export function msAfterHold(entry: Entry, fleet: Curve): number {
   return held({ ...entry, due: 0, heldUntil: 0 }, 1, fleet).due - 1;
 }
 
@@ -165,7 +165,7 @@ export function called(
   entry: Entry,
   before: Entry,
   { failed, error }: Outcome,
-  fleet: Timing,
+  fleet: Curve,
   now: number,
 ): Entry {
   const curve = timingOf(entry, fleet);
@@ -206,7 +206,7 @@ export function dueInMs({ entry, groupHeldUntil }: Stored, now: number, due = en
   return Math.max(due - now, groupHeldUntil - now, 0);
 }
 
-export function snapshot(stored: Stored, fleet: Timing, now: number): FleetSnapshot {
+export function snapshot(stored: Stored, fleet: Curve, now: number): FleetSnapshot {
   const { entry, runningSince } = stored;
   const waitMs = dueInMs(stored, now, runningSince ? entry.heldUntil : entry.due);
   return {
@@ -216,6 +216,8 @@ export function snapshot(stored: Stored, fleet: Timing, now: number): FleetSnaps
     state: runningSince ? 'running' : waitMs ? 'waiting' : 'queued',
     delayMs: wholeMs(entry.delay || timingOf(entry, fleet).min),
     dueInMs: waitMs,
+    heldMs: Math.max(entry.heldUntil - now, 0),
+    groupHeldMs: Math.max(stored.groupHeldUntil - now, 0),
     runningMs: runningSince ? Math.max(now - runningSince, 0) : 0,
     calls: entry.calls + (runningSince ? 1 : 0),
     failures: entry.failures,

@@ -5,10 +5,9 @@
  *     inspect, list ─► reader │       └─► groups: may this call start?
  *                        └────┴─► redis ◄───┘
  */
-import { log, notify } from '../call/report.js';
-import { callable, check, idOf, text } from '../options/rules.js';
-import { checkTiming, inMs, resolve } from '../options/settings.js';
-import { CLOSE_RULES } from '../polling/pollers.js';
+import { logFailure, notify } from '../call/notify.js';
+import { callable, idOf, text } from '../options/rules.js';
+import { checkDeadline, checkTiming, resolve } from '../options/timing.js';
 import { checkData } from './data.js';
 import { created, killed, reset, snapshot, updated, woken } from './entry.js';
 import type { Change, Entry } from './entry.js';
@@ -41,7 +40,7 @@ export function createFleet<Data = any, Saved = any>(
   const { connection: given, groups: rateOf, ...timing } = checkTiming(options, FLEET_RULES);
   const connection = checkConnection(given, 'connection');
   checkName(name, connection);
-  const settings = resolve(DEFAULTS, inMs(timing));
+  const settings = resolve(DEFAULTS, timing);
   const redis = new FleetRedis(name, connection, onError);
   const groups = new Groups(redis, rateOf ?? (() => Infinity));
   const store = new Store(redis, groups, settings);
@@ -52,7 +51,7 @@ export function createFleet<Data = any, Saved = any>(
   function onError(error: unknown): void {
     if (performance.now() - reportedAt < REPORT_GAP_MS) return;
     reportedAt = performance.now();
-    notify(settings.onError ?? log, error, undefined as never);
+    notify(settings.onError ?? logFailure, error, undefined as never);
   }
 
   function steer(given: string, change: Change, count?: 'resets' | 'wakes'): Promise<boolean> {
@@ -96,13 +95,17 @@ export function createFleet<Data = any, Saved = any>(
     },
     async do(id: string, data?: Data, pollerOptions?: unknown) {
       text(id, 'id');
-      const { start = settings.start, ...own } = checkTiming(pollerOptions, DO_RULES);
-      const changes = { ...inMs(own, settings.unit), data: checkData(data, 'data') };
+      const { start = settings.start, ...own } = checkTiming(
+        pollerOptions,
+        DO_RULES,
+        settings.unit,
+      );
+      const changes = { ...own, data: checkData(data, 'data') };
       if (own.group) groups.rateOf(own.group);
       return lifetime.command(() => store.add((now) => created(id, changes, start, settings, now)));
     },
     async update(id, wanted) {
-      const changes = inMs(checkTiming(wanted, UPDATE_RULES), settings.unit);
+      const changes = checkTiming(wanted, UPDATE_RULES, settings.unit);
       if (changes.group) groups.rateOf(changes.group);
       return steer(id, (entry, now) => updated(entry, changes, settings, now));
     },
@@ -122,8 +125,7 @@ export function createFleet<Data = any, Saved = any>(
       } while (cursor);
     },
     async close(closeOptions) {
-      const { deadline = Infinity } = inMs(check(closeOptions, CLOSE_RULES), settings.unit);
-      await lifetime.close(deadline);
+      await lifetime.close(checkDeadline(closeOptions, settings.unit));
     },
   };
 }

@@ -1,9 +1,9 @@
-import { CallBackoff, type BackoffOwner } from '../call/backoff.js';
+import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
-import { log, notify } from '../call/report.js';
+import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
-import type { PollSettings } from '../options/settings.js';
-import { createXb } from '../polling/registry.js';
+import type { PollSettings } from '../options/timing.js';
+import { createXb } from '../polling/xb.js';
 import { clock } from '../timers/timer.js';
 import type { RedisClock } from './clock.js';
 import { checkData, copyOf } from './data.js';
@@ -32,8 +32,8 @@ class RunBackoff extends CallBackoff implements FleetBackoff {
   readonly #run: Run;
   readonly saved: unknown;
 
-  constructor(run: Run, entry: Entry) {
-    super(run, entry.attempt + 1);
+  constructor(run: Run, call: Call<FleetBackoff>, entry: Entry) {
+    super(run, call, entry.attempt + 1);
     this.#run = run;
     this.saved = copyOf(entry.saved);
   }
@@ -66,7 +66,8 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
     this.#entry = entry;
     const now = clock();
     const due = now - (fleet.clock.now() - entry.due);
-    this.#call = new Call(this, new RunBackoff(this, entry), due, now);
+    this.#call = new Call(this, due, now);
+    this.#call.argument = new RunBackoff(this, this.#call, entry);
   }
 
   get signals(): Signals | undefined {
@@ -88,6 +89,7 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
   start(callback: FleetCallback): Promise<void> {
     return new Promise((resolve) => {
       this.#resolve = resolve;
+      this.#call.setTimeout(this.settings.timeout, false);
       this.#call.run((backoff) => callback(backoff, copyOf(this.#entry.data)));
     });
   }
@@ -121,6 +123,12 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
     if (group) this.#fleet.send(() => this.#fleet.groups.hold(group, ms));
     else this.hold(ms);
   }
+
+  backOffGroup(): void {
+    this.holdGroup(1000);
+  }
+
+  resetGroup(): void {}
 
   kill(): void {
     this.#asked.kill = true;
@@ -163,7 +171,7 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
     if (!onCall) return;
     const goesOn = stored?.entry.life === this.#entry.life && !stored.entry.killed;
     const waitMs = goesOn ? dueInMs(stored, this.#fleet.clock.now()) : undefined;
-    notify(onCall, this.#call.report(this.#outcome!, waitMs, this.id, this.#entry.group));
+    notify(onCall, this.#call.report(waitMs, this.id, this.#entry.group));
   }
 
   #isAborted(): boolean {
@@ -171,7 +179,7 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
   }
 
   #onError(error: unknown): void {
-    notify(this.settings.onError ?? log, error, this.#call.argument);
+    notify(this.settings.onError ?? logFailure, error, this.#call.argument);
   }
 
   #send(change: Change): void {

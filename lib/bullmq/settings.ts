@@ -1,8 +1,8 @@
 /** The rules for the options of a fleet and of its pollers. */
 import type { ConnectionOptions } from 'bullmq';
 import { refuse, text, type Rule, type Rules } from '../options/rules.js';
-import { NETWORK_DEFAULTS, POLL_RULES, startOrSnapshot } from '../options/settings.js';
-import { TIMING_RULES, type PollSettings, type Timing } from '../options/settings.js';
+import { NETWORK_DEFAULTS, POLL_RULES, startOrSnapshot } from '../options/timing.js';
+import { TIMING_RULES, type PollSettings, type Timing } from '../options/timing.js';
 import { groupLimits } from '../polling/groups.js';
 import type { Start } from '../schedule/schedule.js';
 import { checkData } from './data.js';
@@ -28,7 +28,7 @@ const groupRates: Rule<RateOf> = (value, name) => {
 const { unref: _unref, ...SHARED_RULES } = POLL_RULES;
 
 export const FLEET_RULES: Rules<
-  Omit<PollSettings, 'unref'> & { connection: ConnectionOptions; groups: RateOf }
+  Omit<PollSettings, 'unref' | 'defaultMax'> & { connection: ConnectionOptions; groups: RateOf }
 > = { ...SHARED_RULES, connection: checkConnection, groups: groupRates };
 
 export const DO_RULES: Rules<Timing & { start: Start; group: string }> = {

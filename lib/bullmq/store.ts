@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Timing } from '../options/settings.js';
+import type { Curve } from '../schedule/curve.js';
 import { isWoken, msAfterHold, parse, type Entry, type Stored } from './entry.js';
 import type { Groups } from './groups.js';
 import { groupKeyOf, jobIdOf } from './keys.js';
@@ -27,9 +27,9 @@ function moveFor(
 export class Store {
   readonly #redis: FleetRedis;
   readonly #groups: Groups;
-  readonly #timing: Timing;
+  readonly #timing: Curve;
 
-  constructor(redis: FleetRedis, groups: Groups, timing: Timing) {
+  constructor(redis: FleetRedis, groups: Groups, timing: Curve) {
     this.#redis = redis;
     this.#groups = groups;
     this.#timing = timing;

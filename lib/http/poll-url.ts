@@ -1,10 +1,10 @@
 import { signalsOf } from '../call/signals.js';
 import { callable, type Rules } from '../options/rules.js';
-import { checkTiming, NETWORK_DEFAULTS } from '../options/settings.js';
+import { NETWORK_DEFAULTS } from '../options/timing.js';
 import type { Poller } from '../polling/poller.js';
-import type { Pollers } from '../polling/pollers.js';
-import { pollersOf, Xb } from '../polling/registry.js';
-import { POLLER_RULES, type DoOptions } from '../polling/settings.js';
+import type { PollerRegistry } from '../polling/poller-registry.js';
+import { registryIn, registryOf } from '../polling/xb.js';
+import { POLLER_RULES, type DoOptions } from '../polling/poller-options.js';
 import type { Backoff, Callback, Options, Registry } from '../types.js';
 import { findChange, type Finding, type Poll } from './change.js';
 import { HTTP_RULES, type HttpOptions, type HttpSettings } from './options.js';
@@ -20,10 +20,10 @@ export interface PollUrlOptions extends Options, HttpOptions {
 
 type Handler = (response: Response, backoff: Backoff) => unknown;
 
-const RULES: Rules<DoOptions & HttpSettings & { xb: Pollers }> = {
+const RULES: Rules<DoOptions & HttpSettings & { xb: PollerRegistry }> = {
   ...POLLER_RULES,
   ...HTTP_RULES,
-  xb: pollersOf,
+  xb: registryOf,
 };
 
 /**
@@ -38,14 +38,8 @@ export function pollUrl(
 ): string {
   const target = typeof url === 'function' ? url : checkUrl(url);
   callable(handler, 'handler');
-  const {
-    xb: pollers = pollersOf(Xb, 'xb'),
-    request,
-    fetch,
-    fingerprint,
-    maxBytes,
-    ...own
-  } = checkTiming(options, RULES);
+  const pollers = registryIn(options);
+  const { xb: _xb, request, fetch, fingerprint, maxBytes, ...own } = pollers.check(options, RULES);
   if (request !== undefined && typeof request !== 'function') checkFixedRequest(request);
   const settings = { target, request, fetch, fingerprint, maxBytes };
   const callback = deliverChanges(
@@ -68,7 +62,7 @@ async function pollIn(
   const { target, request, fetch, fingerprint, maxBytes } = settings;
   const { controller } = signalsOf(poller);
   // A timeout that the user gave covers the whole call, in place of the poll's own.
-  const timeout = poller.settings.timeout ? Infinity : undefined;
+  const timeout = poller.timeout ? Infinity : undefined;
   try {
     return await findChange(
       { target, request, fetch, fingerprint, maxBytes, timeout, backoff, controller },

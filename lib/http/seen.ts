@@ -2,7 +2,7 @@
  * What one poll remembers for the next. Users store it, so every release must read format 1: these
  * fields, with digests that are made of the same text in the same way.
  */
-import { isThenable } from '../call/report.js';
+import { isThenable } from '../call/notify.js';
 import { refuse } from '../options/rules.js';
 import { digestText } from './digest.js';
 import type { HeaderValues } from './request.js';

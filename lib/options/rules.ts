@@ -1,5 +1,8 @@
-/** Checks what users give. A rule returns a clean value, or throws an error that names the cause. */
-export type Rule<T> = (value: unknown, name: string) => T;
+/**
+ * Checks what users give. A rule returns a clean value, or throws an error that names the cause.
+ * `unit` is how many milliseconds a bare number stands for, if the value is a duration.
+ */
+export type Rule<T> = (value: unknown, name: string, unit?: number) => T;
 export type Rules<T> = { [Key in keyof T]-?: Rule<T[Key]> };
 
 /** Such as `Object`, `Map` or `Promise`. Instances of users' classes are `Object`. */
@@ -21,23 +24,30 @@ export function refuse(name: string, value: unknown, accepted: string, Kind = Ty
 }
 
 /** Refuses a promise, a Map and the like, which would pass for an object with no options. */
-function optionsObject(value: unknown, name: string): Record<string, unknown> {
+function optionsObject(value: unknown, name: string, rules?: object): Record<string, unknown> {
   const given = value as Record<string, unknown>;
-  if (!/^(Object|Module)$/.test(kindOf(given)) || given.then) refuse(name, given, 'an object');
-  return given;
+  if (/^(Object|Module)$/.test(kindOf(given)) && !given.then) return given;
+  const example = rules ? `, such as { ${Object.keys(rules).slice(0, 2).join(', ')} }` : '';
+  return refuse(name, given, `an object${example}`);
 }
 
 /** Returns a clean copy of the options that were given. `undefined` means not given. */
-export function check<T>(options: unknown = {}, rules: Rules<T>, name = 'options'): Partial<T> {
-  const given = optionsObject(options, name);
-  for (const key in given) {
-    if (!Object.hasOwn(rules, key)) refuse('an option', key, Object.keys(rules).join(', '));
-  }
+export function check<T>(
+  options: unknown = {},
+  rules: Rules<T>,
+  name = 'options',
+  unit?: number,
+): Partial<T> {
+  const isLiteral = !!options && Object.getPrototypeOf(options) === Object.prototype;
+  const given = isLiteral
+    ? (options as Record<string, unknown>)
+    : optionsObject(options, name, rules);
   const clean: Partial<T> = {};
-  // Each is read by its name, since the loop above does not see a class's getters.
-  for (const key in rules) {
+  // A class's getters are not listed among its keys, so there each rule's name is tried too.
+  for (const key in isLiteral ? given : { ...rules, __proto__: given }) {
+    if (!Object.hasOwn(rules, key)) refuse('an option', key, Object.keys(rules).join(', '));
     const value = given[key];
-    if (value !== undefined) clean[key] = rules[key](value, key);
+    if (value !== undefined) clean[key as keyof T] = rules[key as keyof T](value, key, unit);
   }
   return clean;
 }
@@ -63,8 +73,6 @@ export function number(accepted: string, accepts: (n: number) => boolean): Rule<
     return accepts(n) ? n : refuse(name, value, accepted, RangeError);
   };
 }
-
-export const duration = /* @__PURE__ */ number('a positive number', (n) => n > 0 && n < Infinity);
 
 export const positive = /* @__PURE__ */ number('a positive number or Infinity', (n) => n > 0);
 

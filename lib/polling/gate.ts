@@ -1,5 +1,5 @@
 import { count, positive, type Rules } from '../options/rules.js';
-import { CallbackTimer, clock, shouldYield } from '../timers/timer.js';
+import { CallbackTimer, clock, msUntil, shouldYield } from '../timers/timer.js';
 import { Line, type Ticket } from './line.js';
 import { Pace } from './pace.js';
 
@@ -15,12 +15,11 @@ export const LIMIT_RULES: Rules<Limits> = { concurrency: count, rate: positive }
 
 /** What waits at a gate: a poller, or a group on behalf of its pollers. */
 export interface Waiter {
+  /** Whether the process may exit in place of its call. */
+  readonly unref: boolean;
   /** Its turn has come and a slot is taken for it, so it must leave the line and start a call. */
   admit(now: number): void;
 }
-
-/** A ticket for the line, or the gate that keeps a slot for a woken poller until it arrives. */
-export type Place = Ticket<Waiter> | Gate;
 
 /**
  * Decides whether a call may start. It needs a free slot, which is the limit on concurrency, and
@@ -31,10 +30,10 @@ export type Place = Ticket<Waiter> | Gate;
  * calls, so no method of a registry does.
  */
 export class Gate {
+  /** No call may start before this. */
+  heldUntil = 0;
   #limits = NO_LIMITS;
   #running = 0;
-  #reserved = 0;
-  #heldUntil = 0;
   #pace: Pace | undefined;
   #serving = false;
   #idleCallbacks: (() => void)[] | undefined;
@@ -43,10 +42,6 @@ export class Gate {
   readonly #timer = new CallbackTimer(() => this.serve());
   #timerDue = 0;
 
-  get heldUntil(): number {
-    return this.#heldUntil;
-  }
-
   setLimits(limits: Limits): void {
     this.#limits = limits;
     this.#pace = limits.rate < Infinity ? (this.#pace ?? new Pace()) : undefined;
@@ -54,11 +49,11 @@ export class Gate {
   }
 
   hold(until: number): void {
-    this.#heldUntil = Math.max(this.#heldUntil, until);
+    this.heldUntil = Math.max(this.heldUntil, until);
     this.update();
   }
 
-  /** Takes a slot, if a call may start and nobody has a claim to go first. */
+  /** Takes a slot, if a call may start and nobody is in line. */
   enter(): boolean {
     if (!this.isFree()) return false;
     this.#takeSlot(false);
@@ -69,22 +64,17 @@ export class Gate {
     return (this.#line ??= new Line()).join(waiter, woken);
   }
 
-  /** Keeps the next free slot from those who are merely due, unless there is room anyway. */
-  reserve(): Place | undefined {
-    if (this.isFree()) return undefined;
-    this.#reserved++;
-    return this;
-  }
-
-  leave(place: Place): void {
-    if (place instanceof Gate) place.#reserved--;
-    else this.#line!.leave(place);
+  leave(ticket: Ticket<Waiter>): void {
+    this.#line!.leave(ticket);
     this.update();
   }
 
   release(): void {
     this.#running--;
-    if (this.#line?.peek()) this.serve();
+    const next = this.#line?.peek()?.waiter;
+    // Calls that follow each other with no gap would hold the process, so an unref'd one waits for the timer.
+    if (next?.unref) this.update();
+    else if (next) this.serve();
     if (this.#idleCallbacks) this.#resolveIfIdle();
   }
 
@@ -138,19 +128,17 @@ export class Gate {
 
   /** The first in line, if there is a slot for it. */
   protected firstWithSlot(): Ticket<Waiter> | undefined {
-    const ticket = this.#line?.peek();
-    const taken = this.#running + (ticket?.woken ? 0 : this.#reserved);
-    return taken < this.#limits.concurrency ? ticket : undefined;
+    return this.#running < this.#limits.concurrency ? this.#line?.peek() : undefined;
   }
 
   protected isFree(): boolean {
-    const hasSlot = this.#running + this.#reserved < this.#limits.concurrency;
-    return hasSlot && !this.#line?.peek() && this.isOpen();
+    return this.#running < this.#limits.concurrency && !this.#line?.peek() && this.isOpen();
   }
 
+  /** It rounds as timers do, so that a timer for the opening always finds it open. */
   protected isOpen(): boolean {
     const opensAt = this.#opensAt();
-    return !opensAt || opensAt <= clock();
+    return !opensAt || !msUntil(opensAt, clock());
   }
 
   protected isIdle(): boolean {
@@ -158,14 +146,14 @@ export class Gate {
   }
 
   #opensAt(): number {
-    return Math.max(this.#heldUntil, this.#pace?.nextStart(this.#limits.rate) ?? 0);
+    return Math.max(this.heldUntil, this.#pace?.nextStart(this.#limits.rate) ?? 0);
   }
 
   #takeSlot(waited: boolean): void {
     this.#running++;
     if (!this.#pace) return;
     const now = clock();
-    this.#pace.count(this.#limits.rate, now, waited ? now - this.#opensAt() : 0);
+    this.#pace.count(this.#limits.rate, now, waited ? Math.max(now - this.#opensAt(), 0) : 0);
   }
 
   #resolveIfIdle(): void {

@@ -1,5 +1,9 @@
-import { Gate, type Place, type Waiter } from './gate.js';
+import { clock } from '../timers/timer.js';
+import { Gate, type Waiter } from './gate.js';
 import type { Ticket } from './line.js';
+
+export const FIRST_REST_MS = 1000;
+const LONGEST_REST_MS = 60_000;
 
 /**
  * The gate of one group, which stands before the registry's. A call needs a slot of both.
@@ -13,6 +17,8 @@ import type { Ticket } from './line.js';
  */
 export class Group extends Gate implements Waiter {
   #members = 0;
+  /** The last hold that `backOff` set, or 0 after a reset. */
+  #restMs = 0;
   #ticket: Ticket<Waiter> | undefined;
   readonly #parent: Gate;
   readonly #byName: Map<string, Group>;
@@ -28,6 +34,10 @@ export class Group extends Gate implements Waiter {
     this.#byName = byName;
   }
 
+  get unref(): boolean {
+    return !!this.firstWithSlot()?.waiter.unref;
+  }
+
   addMember(): void {
     this.#members++;
   }
@@ -37,17 +47,30 @@ export class Group extends Gate implements Waiter {
     this.update();
   }
 
+  /** Doubles the hold. Answers that come during one are to calls from before it, and count for nothing. */
+  backOff(): void {
+    const now = clock();
+    if (now >= this.heldUntil) this.#restMs = Math.min(2 * this.#restMs, LONGEST_REST_MS);
+    this.hold(now + (this.#restMs ||= FIRST_REST_MS));
+  }
+
+  resetBackoff(): void {
+    if (this.#restMs && clock() >= this.heldUntil) this.#restMs = 0;
+  }
+
+  /** Leaves no timer. A hold or spacing that has yet to end stays, for pollers that join later. */
+  close(): void {
+    this.update();
+    this.serveWhenOpen(false);
+  }
+
   override enter(): boolean {
     return this.isFree() && this.#parent.enter() && super.enter();
   }
 
-  override reserve(): Place | undefined {
-    return this.isFree() ? this.#parent.reserve() : super.reserve();
-  }
-
   override release(): void {
     super.release();
-    if (!this.#members) this.update();
+    if (!this.#members) this.#sync();
     this.#parent.release();
   }
 

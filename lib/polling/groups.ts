@@ -27,30 +27,38 @@ export class Groups {
 
   /** If the user's function throws or gives a bad limit, nothing changes. */
   setLimits(limitsOf: LimitsOf): void {
+    // Some may have had nothing left to remember since a `close`.
+    this.forEach((group) => group.update());
     const changes = Array.from(this.#byName, ([name, group]) => [group, limitsOf(name)] as const);
     this.#limitsOf = limitsOf;
     for (const [group, limits] of changes) group.setLimits(limits);
   }
 
-  /** Gives the group, with one more member. */
+  /** Gives the group, with one more member. It throws if the user's function does. */
   join(name: string): Group {
     const existing = this.#byName.get(name);
-    const limits = existing ? undefined : this.#limitsOf(name);
     const group = existing ?? new Group(name, this.#parent, this.#byName);
     group.addMember();
+    if (existing) return group;
+    // It is listed before the function is asked, since that may start a poller in it.
     this.#byName.set(name, group);
-    if (limits) group.setLimits(limits);
+    try {
+      group.setLimits(this.#limitsOf(name));
+    } catch (error) {
+      group.removeMember();
+      throw error;
+    }
     return group;
   }
 
   /** It goes by name, since a killed poller may ask after its group has gone. */
-  hold(name: string, until: number): void {
+  visit(name: string, act: (group: Group) => void): void {
     const group = this.join(name);
-    group.hold(until);
+    act(group);
     group.removeMember();
   }
 
-  releaseAll(): void {
-    this.#byName.forEach((group) => group.releaseAll());
+  forEach(act: (group: Group) => void): void {
+    this.#byName.forEach(act);
   }
 }

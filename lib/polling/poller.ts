@@ -1,38 +1,20 @@
-import { unwatch, watch, type Abortable } from '../call/aborts.js';
-import { CallBackoff, type BackoffOwner } from '../call/backoff.js';
+import { reasonOf, unwatch, watch, type Abortable } from '../call/aborts.js';
+import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
-import { log, notify } from '../call/report.js';
+import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
-import { wholeMs } from '../schedule/curve.js';
-import {
-  advance,
-  beginCall,
-  hold,
-  isRunning,
-  reset,
-  retime,
-  start,
-  wake,
-} from '../schedule/schedule.js';
-import type { Schedule } from '../schedule/schedule.js';
+import type { PollSettings, Timing } from '../options/timing.js';
+import { wholeMs, type Curve } from '../schedule/curve.js';
+import { advance, beginCall, hold, hurry, isRunning, putOff } from '../schedule/schedule.js';
+import { reset, retime, start, wake, type Schedule } from '../schedule/schedule.js';
 import { ScheduledTimer } from '../timers/scheduled-timer.js';
 import { clock, msUntil } from '../timers/timer.js';
-import type { Backoff, Callback, OnCall, Snapshot } from '../types.js';
-import type { Gate, Place, Waiter } from './gate.js';
-import type { Groups } from './groups.js';
-import type { PollerSettings, State } from './settings.js';
-
-/** What a poller needs of its registry. */
-export interface PollerRegistry {
-  readonly gate: Gate;
-  readonly groups: Groups;
-  readonly onCall: OnCall | undefined;
-  readonly closing: Promise<void> | undefined;
-  /** Killed pollers whose calls still have slots. */
-  readonly killedInCall: WeakSet<Poller>;
-  isPaused(poller: Poller): boolean;
-  remove(poller: Poller): void;
-}
+import type { Backoff, Callback, Snapshot } from '../types.js';
+import type { Gate, Waiter } from './gate.js';
+import { FIRST_REST_MS, Group } from './group.js';
+import type { Ticket } from './line.js';
+import { withChanges, type PollerOptions, type State } from './poller-options.js';
+import type { PollerRegistry } from './poller-registry.js';
 
 /**
  * One poller. Its schedule says when a call is due, its timer waits until then, the gate lets the
@@ -43,64 +25,76 @@ export interface PollerRegistry {
  *     waiting ── onTimer ──────────────► running        waiting, queued ◄──► paused
  *                   └──► queued ── admit ──┘            any state ──► killed, for good
  *
- * The state changes only in `#transition`, which tells the `onTransition` of its settings.
+ * The state changes only in `#transition`, which tells the listener.
  */
 export class Poller
   extends ScheduledTimer
   implements Caller<Backoff>, BackoffOwner, Abortable, Waiter
 {
   signals: Signals | undefined;
-  #state: State = 'waiting';
+  state: State = 'waiting';
+  /** The gate that it waits at or has a slot of. It follows `group`, but not during a call. */
+  #gate: Gate;
+  #ticket: Ticket<Waiter> | undefined;
+  /** Whether its group's hold has put this call off. A second hold must not, or it could starve. */
+  #isPutOff = false;
   /**
-   * What it holds at the gate, or 'put off' if it waits for the end of a group's hold. With either,
-   * it joins the line when it is due, so that no second hold can put it off again.
-   */
-  #place: Place | 'put off' | undefined;
-  /**
-   * The running call, if it has a timeout to stop or a report to make. Keeping every call would
+   * The running call, if it has a timeout to stop or somebody to tell. Keeping every call would
    * make a poll a tenth slower, since the garbage collector must visit what points at new objects.
    */
   #call: Call<Backoff> | undefined;
   #calls = 0;
   #failures: { inARow: number; lastError: unknown } | undefined;
-  readonly #callback: Callback;
-  readonly #registry: PollerRegistry;
 
   constructor(
     readonly id: string,
-    callback: Callback,
-    public settings: PollerSettings,
-    registry: PollerRegistry,
+    private readonly callback: Callback,
+    private options: PollerOptions,
+    private group: Group | undefined,
+    /** The registry's, for all that its options leave out. */
+    private readonly settings: PollSettings,
+    private readonly registry: PollerRegistry,
   ) {
     super();
-    this.#callback = callback;
-    this.#registry = registry;
+    this.#gate = group ?? registry.gate;
   }
 
-  get #gate(): Gate {
-    return this.settings.group ?? this.#registry.gate;
+  get curve(): Curve {
+    return this.options.min ? (this.options as Curve) : this.settings;
   }
 
-  start(how = this.settings.start): void {
+  get timeout(): number | undefined {
+    return this.options.timeout ?? this.settings.timeout;
+  }
+
+  get unref(): boolean {
+    return this.options.unref ?? this.settings.unref;
+  }
+
+  /** The unit that `do` named, if any. */
+  get unit(): number | undefined {
+    return this.options.unit;
+  }
+
+  get killSignal(): AbortSignal | undefined {
+    return this.options.signal;
+  }
+
+  /** With `earlier`, it goes on from another poller's schedule, whose last call counts as its first. */
+  start(how = this.settings.start, earlier?: Schedule): void {
     const now = clock();
-    start(this, how, this.settings, now);
-    watch(this.settings.signal, this);
+    if (earlier) Object.assign(this, earlier).#calls = 1;
+    else start(this, how, this.curve, now);
+    if (this.killSignal?.aborted) return this.kill(reasonOf(this.killSignal));
+    watch(this.killSignal, this);
+    if (!earlier && typeof how === 'object' && how.groupHeldMs) this.holdGroup(how.groupHeldMs);
     this.#wait(now);
   }
 
-  /** Makes a new poller go on where an earlier one left off. That one's last call counts as its first. */
-  restore(schedule: Schedule): void {
-    Object.assign(this, schedule);
-    this.#calls = 1;
-    this.#wait(clock());
-  }
-
   reset(): void {
-    const { due } = this;
     // During a call the time does not matter, which spares most resets a reading of the clock.
-    const now = isRunning(this) ? 0 : clock();
-    reset(this, this.settings, now);
-    this.#waitIfMoved(due, now);
+    if (isRunning(this)) reset(this, this.curve, 0);
+    else this.#reschedule((now) => reset(this, this.curve, now));
   }
 
   /** Calls as soon as possible, but not before `notBefore`. */
@@ -108,49 +102,61 @@ export class Poller
     const { due, woken } = this;
     const now = clock();
     wake(this, Math.max(now, notBefore));
-    if (isRunning(this) || (woken && this.due === due)) return;
-    this.#wait(now);
-    // A slot that is freed before the timer fires must not go to somebody else.
-    if (this.#state === 'waiting' && this.due <= now) this.#place ??= this.#gate.reserve();
+    // Even an overdue poller waits anew, since it then joins the line among the woken.
+    if (!isRunning(this) && (!woken || this.due !== due)) this.#wait(now);
+  }
+
+  /** After an absence. It calls at once, unless a call is running or has succeeded within min. */
+  catchUp(): void {
+    if (isRunning(this)) this.reset();
+    else this.wake(this.#calls && !this.#failures?.inARow ? this.since + this.curve.min : 0);
   }
 
   hold(ms: number): void {
-    const { due } = this;
-    const now = clock();
-    hold(this, this.settings, now + ms);
-    this.#waitIfMoved(due, now);
-    if (isRunning(this)) this.settings.onTransition?.(this.#state);
+    this.#reschedule((now) => hold(this, this.curve, now + ms));
+    if (isRunning(this)) this.#tell();
   }
 
   holdGroup(ms: number): void {
-    const { group } = this.settings;
-    if (group) this.#registry.groups.hold(group.name, clock() + ms);
-    // During a call, the poller takes on the hold at once, so that `onTransition` hears of it.
-    if (!group || isRunning(this)) this.hold(ms);
+    if (!this.#steerGroup((group) => group.hold(clock() + ms))) this.hold(ms);
   }
 
-  /** Call this when its min or max has changed. */
-  retime(): void {
-    const { due } = this;
-    retime(this, this.settings);
-    this.#waitIfMoved(due, clock());
+  backOffGroup(): void {
+    if (!this.#steerGroup((group) => group.backOff())) this.hold(FIRST_REST_MS);
+  }
+
+  resetGroup(): void {
+    if (this.#gate instanceof Group) this.#gate.resetBackoff();
+  }
+
+  /** A `groupName` of `null` is no group. It throws, with nothing changed, if that group's limits are bad. */
+  update(timing: Partial<Timing>, groupName: string | null | undefined): void {
+    if (groupName !== undefined && groupName !== (this.group?.name ?? null)) this.#move(groupName);
+    const before = this.curve;
+    this.options = withChanges(this.options, timing, before);
+    this.#reschedule(() => retime(this, this.curve, before));
   }
 
   /** Call this when the registry has paused or resumed it. */
   syncPause(): void {
-    const wasPaused = this.#state === 'paused';
-    if (!isRunning(this) && wasPaused !== this.#registry.isPaused(this)) this.#wait(clock());
+    const wasPaused = this.state === 'paused';
+    if (!isRunning(this) && wasPaused !== this.registry.isPaused(this)) this.#wait(clock());
+  }
+
+  /** Aborts the running call of a poller that has a listener, and goes on without it. */
+  abortCall(reason: Error): void {
+    this.#call?.abort(reason);
   }
 
   /** A running call is aborted, but keeps its slot until it ends. */
   kill(reason?: unknown): void {
-    if (this.#state === 'killed') return;
-    this.#registry.remove(this);
-    unwatch(this.settings.signal, this);
-    if (isRunning(this)) this.#registry.killedInCall.add(this);
+    if (this.state === 'killed') return;
+    this.registry.remove(this);
+    unwatch(this.killSignal, this);
+    if (isRunning(this)) this.registry.killedInCall.add(this);
     this.#call?.unref();
     this.#transition('killed', 0);
-    this.settings.group?.removeMember();
+    this.group?.removeMember();
     signalsOf(this).abort(reason);
   }
 
@@ -167,14 +173,16 @@ export class Poller
 
   snapshot(): Snapshot {
     const now = clock();
-    // During a call only a hold is known, which a poller that starts from this snapshot must keep.
-    const due = Math.max(isRunning(this) ? this.heldUntil : this.due, this.#gate.heldUntil);
+    const heldMs = msUntil(this.heldUntil, now);
+    const groupHeldMs = msUntil(this.group?.heldUntil ?? 0, now);
     return {
       id: this.id,
-      group: this.settings.group?.name,
-      state: this.#state as Snapshot['state'],
-      delayMs: wholeMs(this.delay || this.settings.min),
-      dueInMs: msUntil(due, now),
+      group: this.group?.name,
+      state: this.state as Snapshot['state'],
+      delayMs: wholeMs(this.delay || this.curve.min),
+      dueInMs: Math.max(isRunning(this) ? heldMs : msUntil(this.due, now), groupHeldMs),
+      heldMs,
+      groupHeldMs,
       runningMs: isRunning(this) ? Math.max(Math.floor(now - this.since), 0) : 0,
       calls: this.#calls,
       failures: this.#failures?.inARow ?? 0,
@@ -185,10 +193,8 @@ export class Poller
   /** The wait is over. */
   protected onTimer(now: number): void {
     const gate = this.#gate;
-    if (!this.#place) {
-      if (gate.enter()) return this.#run(now);
-      if (this.#isHeldByGroup(now)) return this.#wait(now);
-    }
+    if (gate.enter()) return this.#run(now);
+    if (!this.#isPutOff && this.#isHeldByGroup(now)) return this.#wait(now);
     this.#transition('queued', now);
     gate.serve();
   }
@@ -199,45 +205,75 @@ export class Poller
   }
 
   #run(now: number): void {
-    const { due } = this;
+    const { timeout } = this;
+    const isWatched = this.#isWatched();
+    // A timer's `now` can be a few milliseconds old, which is too much only for a report.
+    const call = new Call<Backoff>(this, this.due, isWatched ? clock() : now);
     beginCall(this, now);
     this.#calls++;
-    // A timer's `now` can be a few milliseconds old, which is too much only for a report.
-    const startedAt = this.#isWatched() ? clock() : now;
-    const call = new Call(this, new CallBackoff(this, this.attempt), due, startedAt);
-    if (this.settings.timeout || this.#isWatched()) this.#call = call;
+    if (timeout || isWatched || this.options.listener) this.#call = call;
+    call.setTimeout(timeout, this.unref);
+    call.argument = new CallBackoff(this, call, this.attempt);
     this.#transition('running', now);
-    call.run(this.#callback);
+    call.run(this.callback);
   }
 
   onCallEnd(outcome: Outcome, call: Call<Backoff>): void {
+    const gate = this.#gate;
     let now = outcome.endedAt;
     if (outcome.failed) {
       this.#failures = { inARow: (this.#failures?.inARow ?? 0) + 1, lastError: outcome.error };
-      notify(this.settings.onError ?? log, outcome.error, call.argument);
+      notify(
+        this.options.onError ?? this.settings.onError ?? logFailure,
+        outcome.error,
+        call.argument,
+      );
       now = clock();
     } else if (this.#failures) {
       this.#failures.inARow = 0;
     }
     // Left to the garbage collector, killed pollers would let the set grow to megabytes.
-    const hasSlot = this.#state !== 'killed' || this.#registry.killedInCall.delete(this);
+    const hasSlot = this.state !== 'killed' || this.registry.killedInCall.delete(this);
     this.#call = undefined;
-    advance(this, this.settings, now);
-    this.#wait(now);
-    if (this.#isWatched()) this.#report(outcome, call, now);
-    if (hasSlot) this.#gate.release();
+    advance(this, this.curve, now);
+    this.#wait(now, outcome);
+    if (this.#isWatched()) this.#report(call, gate instanceof Group ? gate.name : undefined, now);
+    if (hasSlot) gate.release();
   }
 
-  #report(outcome: Outcome, call: Call<Backoff>, now: number): void {
-    const isLast = this.#state === 'killed' || this.#registry.closing;
+  #report(call: Call<Backoff>, group: string | undefined, now: number): void {
+    const isLast = this.state === 'killed' || this.registry.closing;
     const waitMs = isLast ? undefined : msUntil(this.due, now);
-    for (const onCall of [this.#registry.onCall, this.settings.onCall]) {
-      if (onCall) notify(onCall, call.report(outcome, waitMs, this.id, this.settings.group?.name));
+    for (const onCall of [this.settings.onCall, this.options.onCall]) {
+      if (onCall) notify(onCall, call.report(waitMs, this.id, group));
     }
   }
 
   #isWatched(): boolean {
-    return !!(this.settings.onCall ?? this.#registry.onCall);
+    return !!(this.options.onCall ?? this.settings.onCall);
+  }
+
+  /** Acts on the group that the call is made in, and tells whether there is one. */
+  #steerGroup(act: (group: Group) => void): boolean {
+    if (!(this.#gate instanceof Group)) return false;
+    this.registry.groups.visit(this.#gate.name, act);
+    if (isRunning(this)) this.#tell();
+    return true;
+  }
+
+  #move(groupName: string | null): void {
+    const left = this.group;
+    this.group = groupName ? this.registry.groups.join(groupName) : undefined;
+    if (!isRunning(this)) {
+      const now = clock();
+      // The hold of the group that it leaves may have put its call off.
+      if (left && left.heldUntil > now) {
+        if (this.woken) wake(this, now);
+        else hurry(this, this.curve, this.since + this.delay);
+      }
+      this.#wait(now);
+    }
+    left?.removeMember();
   }
 
   /** Whether its group has a hold that its schedule does not yet allow for. */
@@ -245,37 +281,44 @@ export class Poller
     return this.#gate.heldUntil > Math.max(this.due, now);
   }
 
-  /** Waits anew if the call has moved from `before`. One that is still overdue keeps its place. */
-  #waitIfMoved(before: number, now: number): void {
+  /** Waits anew if `change` moves the call. One that is still overdue keeps its place in line. */
+  #reschedule(change: (now: number) => void): void {
+    const [before, now] = [this.due, clock()];
+    change(now);
     if (this.due !== before && Math.max(this.due, before) > now) this.#wait(now);
   }
 
-  #wait(now: number): void {
-    if (this.#state === 'killed') return;
-    this.#transition(this.#registry.isPaused(this) ? 'paused' : 'waiting', now);
+  #wait(now: number, outcome?: Outcome): void {
+    if (this.state === 'killed') this.#tell(outcome);
+    else this.#transition(this.registry.isPaused(this) ? 'paused' : 'waiting', now, outcome);
   }
 
   /** Lets go of what the old state held, and takes what the new one needs. */
-  #transition(state: State, now: number): void {
-    const gate = this.#gate;
-    const place = this.#place;
+  #transition(state: State, now: number, outcome?: Outcome): void {
     this.clear();
-    this.#state = state;
-    this.#place = undefined;
-    if (place && place !== 'put off') gate.leave(place);
+    if (this.#ticket) this.#gate.leave(this.#ticket);
+    this.#ticket = undefined;
+    this.state = state;
 
     if (state === 'queued') {
-      this.#place = gate.join(this, this.woken);
+      this.#ticket = this.#gate.join(this, this.woken);
       // This timer never fires. It holds the process, which the calls ahead in line may not do.
-      this.set(Infinity, now, this.settings.unref);
-    } else if (state !== 'running') {
-      // Taking on the group's hold spreads its pollers by their jitter when that ends.
-      if (this.#isHeldByGroup(now)) {
-        hold(this, this.settings, gate.heldUntil);
-        this.#place = 'put off';
-      }
-      if (state === 'waiting') this.set(this.due, now, this.settings.unref, true);
+      this.set(Infinity, now, this.unref);
+    } else if (state === 'waiting' || state === 'paused') {
+      this.#gate = this.group ?? this.registry.gate;
+      this.#isPutOff = this.#isHeldByGroup(now);
+      if (this.#isPutOff) putOff(this, this.curve, this.#gate.heldUntil);
+      if (state === 'waiting') this.set(this.due, now, this.unref, true);
     }
-    this.settings.onTransition?.(state);
+    this.#tell(outcome);
+  }
+
+  #tell(outcome?: Outcome): void {
+    const { listener } = this.options;
+    // What `onError` does is told together with the call's outcome.
+    if (!listener || this.#call?.outcome) return;
+    const { state, delay, attempt, since, due, woken } = this;
+    const heldUntil = Math.max(this.heldUntil, this.#gate.heldUntil);
+    listener({ state, outcome, schedule: { delay, attempt, since, due, heldUntil, woken } });
   }
 }

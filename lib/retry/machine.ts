@@ -1,9 +1,9 @@
 import { throwIfAborted, unwatch, watch, type Abortable } from '../call/aborts.js';
-import { abortSignal, check, duration, fraction, number, ordered } from '../options/rules.js';
-import { positive, type Rules } from '../options/rules.js';
+import { bound, duration } from '../options/duration.js';
+import { abortSignal, check, fraction, number, ordered, type Rules } from '../options/rules.js';
 import type { Curve } from '../schedule/curve.js';
 import { advance, createSchedule } from '../schedule/schedule.js';
-import { clock, msUntil, wakeAt } from '../timers/timer.js';
+import { CallbackTimer, clock, msUntil } from '../timers/timer.js';
 import type { BackoffMachine, MachineOptions } from '../types.js';
 import { GiveUpError } from './give-up-error.js';
 
@@ -25,11 +25,11 @@ const countFromZero = /* @__PURE__ */ number(
 
 const RULES: Rules<MachineSettings> = {
   firstDuration: duration,
-  durationCeiling: positive,
+  durationCeiling: bound,
   jitter: fraction,
   signal: abortSignal,
   maxCallsBeforeReject: (value, name) => (value === null ? value : countFromZero(value, name)),
-  maxTimeElapsedBeforeReject: (value, name) => (value === null ? value : positive(value, name)),
+  maxTimeElapsedBeforeReject: (value, name) => (value === null ? value : bound(value, name)),
 };
 
 /** Makes the waits of one hand-written retry loop: 100, 200, 400, … 6400, 10000, 10000 ms. */
@@ -37,13 +37,16 @@ export function makeBackoffMachine(options?: MachineOptions): BackoffMachine {
   const given = check(options, RULES);
   ordered(given, 'firstDuration', 'durationCeiling');
   const { signal, maxCallsBeforeReject: mostWaits, maxTimeElapsedBeforeReject: mostTime } = given;
-  const max = given.durationCeiling ?? Math.max(given.firstDuration ?? 0, 10_000);
-  const min = given.firstDuration ?? Math.min(max, 100);
-  const curve: Curve = { min, max, factor: 2, jitter: given.jitter ?? 0 };
+  const {
+    durationCeiling: max,
+    firstDuration: min = Math.min(max ?? 100, 100),
+    jitter = 0,
+  } = given;
+  const curve: Curve = { min, max, defaultMax: 10_000, factor: 2, jitter };
+  const timer = new CallbackTimer(onTimer);
   /** A wait that begins while one is pending ends with it. */
   const pending: Settle[] = [];
   let schedule = createSchedule();
-  let cancelTimer: (() => void) | undefined;
   let begun = 0;
   let completed = 0;
   let beganAt = 0;
@@ -73,11 +76,11 @@ export function makeBackoffMachine(options?: MachineOptions): BackoffMachine {
     advance(schedule, curve, now);
     elapsedAtEnd = elapsed + msUntil(schedule.due, now);
     watch(signal, watcher);
-    cancelTimer = wakeAt(schedule.due, now, onTimer);
+    timer.set(schedule.due, now, false, true);
   }
 
   function end(rejection?: Promise<never>): void {
-    cancelTimer?.();
+    timer.clear();
     unwatch(signal, watcher);
     for (const settle of pending.splice(0)) settle(rejection);
   }

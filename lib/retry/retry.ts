@@ -1,8 +1,37 @@
-import { isThenable, notify } from '../call/report.js';
-import { callable } from '../options/rules.js';
+import { bound } from '../options/duration.js';
+import { abortSignal, callable, count, type Rules } from '../options/rules.js';
+import { checkTiming, POLL_RULES, resolve } from '../options/timing.js';
 import type { Attempt, RetryOptions, Truthy } from '../types.js';
-import { Run, type Steps } from './run.js';
-import { RETRY_DEFAULTS, retrySettings, UNTIL_DEFAULTS, type RetrySettings } from './settings.js';
+import { RetryLoop, type RetrySettings } from './retry-loop.js';
+
+const RULES: Rules<Omit<RetrySettings, 'isDone' | 'defaultMax'>> = {
+  ...POLL_RULES,
+  onError: callable,
+  attempts: count,
+  deadline: bound,
+  retryIf: callable,
+  signal: abortSignal,
+};
+
+const RETRY_DEFAULTS: RetrySettings = {
+  min: 100,
+  defaultMax: 10_000,
+  factor: 2,
+  jitter: 0.5,
+  start: 'now',
+  attempts: 10,
+  deadline: Infinity,
+  unref: false,
+  retryIf: () => true,
+  isDone: () => true,
+};
+
+const UNTIL_DEFAULTS: RetrySettings = {
+  ...RETRY_DEFAULTS,
+  attempts: Infinity,
+  retryIf: () => false,
+  isDone: Boolean,
+};
 
 /** Calls `callback` at once, and again with growing waits until it succeeds. */
 export function retry<T>(
@@ -20,27 +49,16 @@ export function until<T>(
   return start(callback, options, UNTIL_DEFAULTS);
 }
 
-/**
- * Read `yield` as `await`: the run does the step, and resumes the loop with its outcome. After an
- * abort or the deadline it never does. A promise for each step would double the cost of a retry.
- */
-function* loop(run: Run): Steps {
-  const { isDone, onError, retryIf } = run.settings;
-  for (;;) {
-    const { failed, error, value } = yield 'call';
-    if (!failed && isDone(value)) return value;
-    if (failed) {
-      if (onError) notify(onError, error, run.argument);
-      const verdict = retryIf(error);
-      if (!(isThenable(verdict) ? (yield verdict).value : verdict)) throw error;
-    }
-    yield 'wait';
-  }
+function start<T>(callback: unknown, options: unknown, defaults: RetrySettings): Promise<T> {
+  return new Promise((fulfil, reject) => {
+    const settings = options === undefined ? defaults : settingsFor(options, defaults);
+    new RetryLoop(callable(callback, 'callback'), settings, fulfil as never, reject).start();
+  });
 }
 
-function start<T>(callback: unknown, options: unknown, defaults: RetrySettings): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const settings = retrySettings(defaults, options);
-    new Run(callable(callback, 'callback'), settings, resolve as never, reject).start(loop);
-  });
+function settingsFor(options: unknown, defaults: RetrySettings): RetrySettings {
+  const given = checkTiming(options, RULES);
+  // Whoever gives a deadline means to try until then.
+  if (given.deadline! < Infinity) given.attempts ??= Infinity;
+  return resolve(defaults, given);
 }

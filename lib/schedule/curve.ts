@@ -1,9 +1,17 @@
 /** The shape of a backoff. Like every duration inside xb, its bounds are in milliseconds. */
 export interface Curve {
   min: number;
-  max: number;
+  /** As it was given, if it was. `maxOf` tells the one in force. */
+  max?: number | undefined;
+  defaultMax: number;
   factor: number;
   jitter: number;
+}
+
+/** A min that came without a max, and leaves no room to back off, has a max of ten times itself. */
+export function maxOf({ min, max, defaultMax }: Curve): number {
+  if (max) return min <= max ? max : 10 * min;
+  return min < defaultMax ? defaultMax : 10 * min;
 }
 
 /** Rounds up, but not for a floating-point error: `1.1 * 1000` is a little over 1100. */
@@ -13,7 +21,7 @@ export function wholeMs(ms: number): number {
 
 /** Brings a delay within the bounds. It stays finite even if max is not. */
 export function clamp(delay: number, curve: Curve): number {
-  return Math.min(Math.max(delay, curve.min), curve.max, 2 ** 53);
+  return Math.min(Math.max(delay, curve.min), maxOf(curve), 2 ** 53);
 }
 
 /**
@@ -25,7 +33,7 @@ export function shortestWait(delay: number, curve: Curve): number {
 }
 
 export function windowWidth(delay: number, curve: Curve): number {
-  const longest = Math.min(curve.max, Math.max(delay, curve.min + curve.jitter * delay));
+  const longest = Math.min(maxOf(curve), Math.max(delay, curve.min + curve.jitter * delay));
   return wholeMs(longest) - shortestWait(delay, curve);
 }
 

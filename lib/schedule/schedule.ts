@@ -7,7 +7,8 @@
  * Each function changes the schedule that it is given, and nothing else. Returning a new one would
  * make a poll about 50% slower, since the garbage collector would have to move one for each poller.
  */
-import { clamp, randomUpTo, shortestWait, wholeMs, windowWidth, type Curve } from './curve.js';
+import { clamp, maxOf, randomUpTo, shortestWait, wholeMs, windowWidth } from './curve.js';
+import type { Curve } from './curve.js';
 
 export interface Schedule {
   /** The delay that the backoff has reached, before jitter and holds. 0 makes the next one min. */
@@ -24,8 +25,16 @@ export interface Schedule {
   woken: boolean;
 }
 
+/** Where a poller left off. A group's hold is no part of a schedule: whoever has the group restores it. */
+export interface Saved {
+  delayMs: number;
+  dueInMs: number;
+  heldMs: number;
+  groupHeldMs: number;
+}
+
 /** When the first call comes: after min, at once, at a random point within min, or as was saved. */
-export type Start = 'wait' | 'now' | 'spread' | { delayMs: number; dueInMs: number };
+export type Start = 'wait' | 'now' | 'spread' | Saved;
 
 export function createSchedule(): Schedule {
   return { delay: 0, attempt: 0, since: 0, due: 0, heldUntil: 0, woken: false };
@@ -40,6 +49,7 @@ export function start(schedule: Schedule, how: Start, curve: Curve, now: number)
     schedule.delay = clamp(how.delayMs, curve);
     schedule.due = now + wholeMs(how.dueInMs);
     schedule.since = Math.ceil(Math.min(now, schedule.due - schedule.delay));
+    if (how.heldMs) hold(schedule, curve, now + how.heldMs);
   }
 }
 
@@ -89,23 +99,29 @@ export function wake(schedule: Schedule, time: number): void {
   schedule.due = Math.min(schedule.due, Math.max(time, schedule.heldUntil));
 }
 
-/** No call starts before `until`. Calls that this puts off keep their jitter, so they do not crowd. */
+/** No call starts before `until`. */
 export function hold(schedule: Schedule, curve: Curve, until: number): void {
   schedule.heldUntil = Math.max(schedule.heldUntil, Math.ceil(until));
-  if (schedule.due >= schedule.heldUntil) return;
-  const width = schedule.woken ? 0 : windowWidth(clamp(schedule.delay, curve), curve);
-  schedule.due = schedule.heldUntil + randomUpTo(width);
+  putOff(schedule, curve, schedule.heldUntil);
 }
 
-/** Min or max has changed. The delay and the wait in progress are brought within them. */
-export function retime(schedule: Schedule, curve: Curve): void {
+/** Moves a call that is due before `until` past it. Such calls keep their jitter, so they do not crowd. */
+export function putOff(schedule: Schedule, curve: Curve, until: number): void {
+  if (schedule.due >= until) return;
+  const width = schedule.woken ? 0 : windowWidth(clamp(schedule.delay, curve), curve);
+  schedule.due = Math.ceil(until) + randomUpTo(width);
+}
+
+/** If the bounds differ from those `before`, the delay and the wait in progress are brought within them. */
+export function retime(schedule: Schedule, curve: Curve, before: Curve): void {
+  if (curve.min === before.min && maxOf(curve) === maxOf(before)) return;
   const { since, due, heldUntil } = schedule;
   const delay = (schedule.delay &&= clamp(schedule.delay, curve));
   if (isRunning(schedule) || schedule.woken) return;
   // `since` is rounded up, so a wait of min can look shorter by a fraction.
   if (delay && due <= since + wholeMs(curve.min) - 1) schedule.due = since + wholeMs(curve.min);
   const afterHold = heldUntil && heldUntil + windowWidth(clamp(delay, curve), curve);
-  schedule.due = Math.min(schedule.due, Math.max(since + wholeMs(curve.max), afterHold));
+  schedule.due = Math.min(schedule.due, Math.max(since + wholeMs(maxOf(curve)), afterHold));
 }
 
 /** The next call comes by `time`, or else as soon as a wait of min and any hold allow. */

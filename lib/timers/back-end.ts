@@ -2,7 +2,7 @@
 import type { Linked } from './list.js';
 
 /** A timer as a back end sees it. */
-export interface Entry extends Linked<Entry> {
+export interface TimerNode extends Linked<TimerNode> {
   /** Removes it from its handle, and runs it. */
   fire(now: number): void;
   isSet(): boolean;
@@ -10,7 +10,7 @@ export interface Entry extends Linked<Entry> {
 
 /** What a back end returns for a timer that it has set. */
 export interface Handle {
-  remove(entry: Entry): void;
+  remove(timer: TimerNode): void;
 }
 
 /** A host timer that is set for longer than this fires at once. */

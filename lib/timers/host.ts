@@ -1,5 +1,5 @@
 /** The back end with a host timer for each wait. Bundles for pages get it in place of `runtime.ts`. */
-import { LONGEST_TIMEOUT, timeoutFor, type Entry, type Handle } from './back-end.js';
+import { LONGEST_TIMEOUT, timeoutFor, type TimerNode, type Handle } from './back-end.js';
 
 /** The properties that fake timers add: `clock` for sinon, Jest and Vitest, `isMock` for node:test. */
 export interface MaybeFake {
@@ -20,14 +20,14 @@ export function clock(): number {
   return (fake ?? performance).now();
 }
 
-export function setTimer(entry: Entry, due: number, now: number, unref: boolean): Handle {
+export function setTimer(timer: TimerNode, due: number, now: number, unref: boolean): Handle {
   // Fake timers may be swapped before this is cleared, and only its own clock can clear it.
   const clear = clearTimeout;
   let timeout: NodeJS.Timeout;
   function waitFrom(time: number): void {
     const ms = timeoutFor(due, time);
     timeout = setTimeout(
-      () => (ms < LONGEST_TIMEOUT ? entry.fire(clock()) : waitFrom(time + ms)),
+      () => (ms < LONGEST_TIMEOUT ? timer.fire(clock()) : waitFrom(time + ms)),
       ms,
     );
     // In a page the timeout is a number.

@@ -1,5 +1,5 @@
 /** The back end with many timers on one host timer. `timer.ts` has the overview. */
-import { timeoutFor, type Entry, type Handle } from './back-end.js';
+import { timeoutFor, type TimerNode, type Handle } from './back-end.js';
 import { Heap, type HeapItem } from './heap.js';
 import { List } from './list.js';
 
@@ -32,7 +32,7 @@ function gridStep(waitMs: number): number {
 }
 
 /** The timers that fire together, in the order they were set. */
-class Batch extends List<Entry> implements Handle, HeapItem {
+class Batch extends List<TimerNode> implements Handle, HeapItem {
   index = 0;
   /** The millisecond by which all of them are due. */
   key = 0;
@@ -44,8 +44,8 @@ class Batch extends List<Entry> implements Handle, HeapItem {
     super();
   }
 
-  override remove(entry: Entry): void {
-    super.remove(entry);
+  override remove(timer: TimerNode): void {
+    super.remove(timer);
     this.onRemove(this);
   }
 }
@@ -69,7 +69,7 @@ export class Queue {
     private readonly unref: boolean,
   ) {}
 
-  add(entry: Entry, due: number, now: number, loose: boolean): Handle {
+  add(timer: TimerNode, due: number, now: number, loose: boolean): Handle {
     this.#now = now;
     const step = ++this.#size >= CROWD && loose ? gridStep(due - now) : 0;
     if (step) due = Math.ceil(due / step) * step;
@@ -79,7 +79,7 @@ export class Queue {
     const batch = this.#batches.get(key) ?? this.#open(key);
     if (due > batch.due) batch.due = due;
     if (step) batch.onGrid = true;
-    batch.push(entry);
+    batch.push(timer);
     if (!this.#draining && (!this.#timeout || key < this.#timeoutKey)) this.#setHostTimer(now);
     return batch;
   }
@@ -150,9 +150,9 @@ export class Queue {
     for (let fired = 0, unfinished = 0; fired < LONGEST_BURST; fired++) {
       const batch = this.#heap.top;
       if (!batch || batch.due > cutoff) return this.#stopDraining();
-      const entry = batch.first!;
-      entry.fire(this.#now);
-      if (!entry.isSet() && ++unfinished >= mostUnfinished) break;
+      const timer = batch.first!;
+      timer.fire(this.#now);
+      if (!timer.isSet() && ++unfinished >= mostUnfinished) break;
       if (this.#now > sliceEnd) break;
     }
     const goOn = (): void => {

@@ -1,5 +1,5 @@
 /** Chooses the back end for each wait: the shared queue where it can be trusted, or a host timer. */
-import type { Entry, Handle } from './back-end.js';
+import type { TimerNode, Handle } from './back-end.js';
 import * as host from './host.js';
 import { Queue, type EventLoop } from './queue.js';
 
@@ -49,13 +49,13 @@ export function clock(): number {
 }
 
 export function setTimer(
-  entry: Entry,
+  timer: TimerNode,
   due: number,
   now: number,
   unref: boolean,
   loose: boolean,
 ): Handle {
-  return queue(unref)?.add(entry, due, now, loose) ?? host.setTimer(entry, due, now, unref);
+  return queue(unref)?.add(timer, due, now, loose) ?? host.setTimer(timer, due, now, unref);
 }
 
 export function shouldYield(now: number): boolean {

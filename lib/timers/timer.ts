@@ -22,7 +22,7 @@
  * waits are rounded up to a grid, which makes few batches of many. Deadlines, timeouts and rates
  * stay exact.
  */
-import type { Entry, Handle } from './back-end.js';
+import type { TimerNode, Handle } from './back-end.js';
 import { AsyncContext, clock, setTimer } from './runtime.js';
 
 export { msUntil } from './back-end.js';
@@ -32,9 +32,9 @@ export { clock, shouldYield } from './runtime.js';
  * A reusable timer that runs in the async context it was made in. A poller extends it, so that
  * 100,000 pollers need no closures.
  */
-export abstract class Timer extends AsyncContext implements Entry {
-  previous: Entry | undefined;
-  next: Entry | undefined;
+export abstract class Timer extends AsyncContext implements TimerNode {
+  previous: TimerNode | undefined;
+  next: TimerNode | undefined;
   #handle: Handle | undefined;
 
   /** Must not throw, since other timers may be waiting for their turn. */
@@ -78,26 +78,4 @@ export function after(ms: number, callback: () => void): Timer {
   const now = clock();
   timer.set(now + ms, now, false);
   return timer;
-}
-
-/**
- * Calls `wake` after one loose wait, for whoever only settles a promise and so needs no async
- * context. Returns the function that cancels it.
- */
-export function wakeAt(due: number, now: number, wake: () => void): () => void {
-  const entry: Entry = {
-    previous: undefined,
-    next: undefined,
-    isSet: () => !!handle,
-    fire() {
-      cancel();
-      wake();
-    },
-  };
-  let handle: Handle | undefined = setTimer(entry, due, now, false, true);
-  function cancel(): void {
-    handle?.remove(entry);
-    handle = undefined;
-  }
-  return cancel;
 }

@@ -5,7 +5,8 @@ import type { Source } from './source.js';
  * since a generator cannot be ended while it waits.
  */
 export function iterate<T>(source: Source<T>): AsyncIterator<T, undefined> {
-  let given = 0;
+  const { store, config } = source;
+  let given: unknown;
   let ended = false;
   const readers: (() => void)[] = [];
   const wakeReaders = (): void => readers.splice(0).forEach((wake) => wake());
@@ -20,13 +21,13 @@ export function iterate<T>(source: Source<T>): AsyncIterator<T, undefined> {
 
   async function next(): Promise<IteratorResult<T, undefined>> {
     while (!ended) {
-      const { value, done } = source.store.state;
-      if (source.killed && source.recipe.options.signal?.aborted) {
+      const { value, done } = store.state;
+      if (store.killed && config.options.signal?.aborted) {
         await end();
-        throw source.killed.reason;
+        throw store.killed.reason;
       }
-      if (given !== source.last.valueId) {
-        given = source.last.valueId;
+      if (store.valueId && store.valueId !== given) {
+        given = store.valueId;
         return { done: false, value: value as T };
       }
       if (done) break;

@@ -1,26 +1,56 @@
-import { notify } from '../call/report.js';
-import type { ValueState } from '../types.js';
+import { notify } from '../call/notify.js';
+import type { ValueState } from './types.js';
 
 export type Listener<T> = (state: ValueState<T>) => unknown;
 
-/** A value's state and its subscribers. */
-export class Store<T> {
-  state: ValueState<T> = {
-    value: undefined,
-    error: undefined,
-    running: false,
-    done: false,
-    updatedAt: undefined,
-    nextCallAt: undefined,
-  };
-  readonly subscribers = new Set<{ listener: Listener<T>; told: ValueState<T> | undefined }>();
-  #announced = this.state;
+export type ValueId = number | string;
 
-  /** Makes a new state only if something differs. Subscribers hear of it at `announce`. */
-  set(changes: Partial<ValueState<T>>): void {
+/** What the state says while nothing polls. */
+export const AT_REST = { running: false, paused: false, nextCallAt: undefined };
+
+/** A value's state and its subscribers. They hear of changes at `announce`. */
+export class Store<T> {
+  readonly initial: ValueState<T>;
+  state: ValueState<T>;
+  /** Tells each piece of news from the last. There is none while the value is the initial one. */
+  valueId: ValueId | undefined;
+  /** Set if it is done for another cause than `until`. */
+  killed: { reason: unknown } | undefined;
+  readonly subscribers = new Set<{ listener: Listener<T>; told: ValueState<T> | undefined }>();
+  #announced: ValueState<T>;
+  #newsCount = 0;
+
+  constructor(value: T | undefined) {
+    this.initial = { value, error: undefined, done: false, updatedAt: undefined, ...AT_REST };
+    this.state = this.#announced = this.initial;
+  }
+
+  /** Makes a new state only if something differs. */
+  update(changes: Partial<ValueState<T>>): void {
     const keys = Object.keys(changes) as (keyof ValueState<T>)[];
     if (keys.every((key) => Object.is(changes[key], this.state[key]))) return;
     this.state = Object.assign({ ...this.state }, changes);
+  }
+
+  nextId(): ValueId {
+    return ++this.#newsCount;
+  }
+
+  /** Stores what a call or a write gave. */
+  put(value: T, valueId: ValueId | undefined): void {
+    this.valueId = valueId;
+    this.update({ value, error: undefined, updatedAt: Date.now() });
+  }
+
+  kill(reason: unknown): void {
+    if (!this.state.done) this.killed = { reason };
+    this.update({ ...AT_REST, done: true });
+  }
+
+  clear(): void {
+    this.valueId = this.killed = undefined;
+    const { paused, nextCallAt } = this.state;
+    this.update({ ...this.initial, paused, nextCallAt });
   }
 
   /** A listener may change the state in turn. Each hears of a state once, and never of an old one. */

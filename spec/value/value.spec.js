@@ -10,6 +10,7 @@ const IDLE = {
   value: undefined,
   error: undefined,
   running: false,
+  paused: false,
   done: false,
   updatedAt: undefined,
   nextCallAt: undefined,

@@ -4,6 +4,7 @@
  */
 import { finiteTime } from '../options/rules.js';
 import type { Attempt, Backoff } from '../types.js';
+import type { Call } from './call.js';
 import { signalsOf, type HasSignals } from './signals.js';
 
 /** What the callback of a retry can steer. */
@@ -16,9 +17,15 @@ export interface AttemptOwner extends HasSignals {
 export interface BackoffOwner extends AttemptOwner {
   readonly id: string;
   holdGroup(ms: number): void;
+  /** A server has refused a call and named no time: the group's hold doubles from 1 s to a minute. */
+  backOffGroup(): void;
+  /** A server has served a call, so that doubling starts over. */
+  resetGroup(): void;
   wake(): void;
   kill(): void;
 }
+
+type CallState = Pick<Call<Backoff>, 'outcome' | 'onSuccess'>;
 
 export class CallAttempt implements Attempt {
   readonly #owner: AttemptOwner;
@@ -46,10 +53,17 @@ export class CallAttempt implements Attempt {
 
 export class CallBackoff extends CallAttempt implements Backoff {
   readonly #owner: BackoffOwner;
+  readonly #call: CallState;
 
-  constructor(owner: BackoffOwner, attempt: number) {
+  constructor(owner: BackoffOwner, call: CallState, attempt: number) {
     super(owner, attempt);
     this.#owner = owner;
+    this.#call = call;
+  }
+
+  /** How the optional entry points reach what users do not see. */
+  static ownerOf(backoff: object): BackoffOwner | undefined {
+    return #owner in backoff ? backoff.#owner : undefined;
   }
 
   get id(): string {
@@ -60,8 +74,13 @@ export class CallBackoff extends CallAttempt implements Backoff {
     return checkedHold('holdGroupMs', (ms) => this.#owner.holdGroup(ms));
   }
 
+  /** Until the call has succeeded, its own wake is only a reset. One that wakes and fails would spin. */
   get wake(): () => void {
-    return () => this.#owner.wake();
+    return () => {
+      if (this.#call.outcome) return this.#owner.wake();
+      this.#owner.reset();
+      this.#call.onSuccess = () => this.#owner.wake();
+    };
   }
 
   get kill(): () => void {

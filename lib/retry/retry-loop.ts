@@ -1,18 +1,25 @@
 import { throwIfAborted, unwatch, watch, type Abortable } from '../call/aborts.js';
-import { CallAttempt, type AttemptOwner } from '../call/backoff.js';
+import { CallAttempt, type AttemptOwner } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
-import { notify } from '../call/report.js';
+import { isThenable, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
+import type { PollSettings } from '../options/timing.js';
 import { wholeMs } from '../schedule/curve.js';
-import { advance, beginCall, hold, hurry, reset } from '../schedule/schedule.js';
+import { advance, beginCall, hold, hurry, reset, start } from '../schedule/schedule.js';
 import { ScheduledTimer } from '../timers/scheduled-timer.js';
 import { CallbackTimer, clock, msUntil, type Timer } from '../timers/timer.js';
 import type { Attempt } from '../types.js';
 import { GiveUpError } from './give-up-error.js';
-import type { RetrySettings } from './settings.js';
 
-/** What a retry loop can ask for: a call, a wait until the next one, or the value of a promise. */
-export type Steps = Generator<'call' | 'wait' | PromiseLike<unknown>, unknown, Partial<Outcome>>;
+export interface RetrySettings extends Omit<PollSettings, 'onError'> {
+  attempts: number;
+  deadline: number;
+  signal?: AbortSignal;
+  onError?: (error: unknown, attempt: Attempt) => unknown;
+  retryIf: (error: unknown) => unknown;
+  /** Whether a value ends the loop. */
+  isDone: (value: unknown) => boolean;
+}
 
 /**
  * How long before the deadline the last call should start. It may take 1.5 times as long as the
@@ -22,45 +29,59 @@ function lastCallMargin(previousCallMs: number, deadlineMs: number): number {
   return 1.5 * previousCallMs + Math.min(0.05 * deadlineMs, 250);
 }
 
-/** Does the steps of one `retry` or `until`, within its limits. It is the timer of its own waits. */
-export class Run extends ScheduledTimer implements Caller<Attempt>, AttemptOwner, Abortable {
+/** One `retry` or `until`. It is the timer of its own waits, and `onCallEnd` decides what comes next. */
+export class RetryLoop extends ScheduledTimer implements Caller<Attempt>, AttemptOwner, Abortable {
   signals: Signals | undefined;
-  /** It is gone once the run is over. */
-  #steps: Steps | undefined;
+  #isOver = false;
   /** Unlike the schedule's `attempt`, it goes on after a reset. */
   #attempts = 0;
-  /** The latest call and how it ended, until `onCall` has been told. */
+  /** The latest call, until `onCall` has been told. */
   #call: Call<Attempt> | undefined;
-  #outcome: Outcome | undefined;
-  #lastFailure: { cause: unknown } | undefined;
+  /** The error of the last call that ended, if that had one. */
+  #failure: { cause: unknown } | undefined;
   #deadline: { at: number; timer: Timer; callBeganAt: number } | undefined;
 
   constructor(
     private readonly callback: (attempt: Attempt) => unknown,
-    readonly settings: RetrySettings,
+    private readonly settings: RetrySettings,
     private readonly resolve: (value: unknown) => void,
     private readonly reject: (error: unknown) => void,
   ) {
     super();
   }
 
-  /** What the latest call was handed. */
-  get argument(): Attempt {
-    return this.#call!.argument;
-  }
-
-  start(loop: (run: Run) => Steps): void {
-    const { deadline, signal, unref } = this.settings;
+  start(): void {
+    const { deadline, signal, unref, start: how } = this.settings;
+    const now = clock();
     throwIfAborted(signal);
     watch(signal, this);
     if (deadline < Infinity) {
-      const now = clock();
       const timer = new CallbackTimer(() => this.#giveUp('deadline'));
       this.#deadline = { at: now + wholeMs(deadline), timer, callBeganAt: now };
       timer.set(this.#deadline.at, now, unref);
     }
-    this.#steps = loop(this);
-    this.#resume();
+    start(this, how, this.settings, now);
+    if (how === 'now') this.#startCall(now);
+    else this.#waitUntilDue(now);
+  }
+
+  onCallEnd({ failed, error, value, endedAt }: Outcome, call: Call<Attempt>): void {
+    if (this.#isOver) return;
+    const { isDone, onError, retryIf } = this.settings;
+    this.#failure = failed ? { cause: error } : undefined;
+    if (!failed) return isDone(value) ? this.#succeed(value) : this.#backOff(endedAt);
+
+    if (onError) notify(onError, error, call.argument);
+    try {
+      const verdict = retryIf(error);
+      if (!isThenable(verdict)) return this.#afterFailure(verdict, error);
+      Promise.resolve(verdict).then(
+        (goesOn) => this.#afterFailure(goesOn, error),
+        (thrown) => this.abort(thrown),
+      );
+    } catch (thrown) {
+      this.abort(thrown);
+    }
   }
 
   hold(ms: number): void {
@@ -75,9 +96,9 @@ export class Run extends ScheduledTimer implements Caller<Attempt>, AttemptOwner
     if (this.isSet()) this.#waitUntilDue(now);
   }
 
-  /** Releases the caller now, whatever a running call does. */
+  /** Rejects now, whatever a running call does. */
   abort(reason: unknown): void {
-    if (!this.#steps) return;
+    if (this.#isOver) return;
     this.#finish();
     this.reject(reason);
     signalsOf(this).abort(reason);
@@ -85,55 +106,35 @@ export class Run extends ScheduledTimer implements Caller<Attempt>, AttemptOwner
     this.#report();
   }
 
-  onCallEnd(outcome: Outcome): void {
-    this.#outcome = outcome;
-    if (outcome.failed) this.#lastFailure = { cause: outcome.error };
-    this.#resume(outcome);
-  }
-
   protected onTimer(): void {
-    // If the event loop was blocked, the wait can end before the deadline's timer has fired.
-    if (this.#deadline && clock() >= this.#deadline.at) this.#giveUp('deadline');
-    else this.#resume();
-  }
-
-  /** Runs the loop up to its next step, and starts that. */
-  #resume(outcome?: Partial<Outcome>): void {
-    if (!this.#steps) return;
-    try {
-      const { done, value: step } = this.#steps.next(outcome!);
-      if (done) {
-        this.#finish();
-        this.resolve(step);
-        this.#report();
-      } else if (step === 'call') this.#startCall();
-      else if (step === 'wait') this.#backOff();
-      else this.#await(step);
-    } catch (error) {
-      this.abort(error);
-    }
-  }
-
-  #startCall(): void {
     const now = clock();
-    const due = this.#attempts++ ? this.due : now;
+    // If the event loop was blocked, the wait can end before the deadline's timer has fired.
+    if (this.#deadline && now >= this.#deadline.at) this.#giveUp('deadline');
+    else this.#startCall(now);
+  }
+
+  #startCall(now: number): void {
+    const call = (this.#call = new Call(this, this.due, now));
     if (this.#deadline) this.#deadline.callBeganAt = now;
     beginCall(this, now);
-    this.#call = new Call(this, new CallAttempt(this, this.#attempts), due, now);
-    this.#call.run(this.callback);
+    call.setTimeout(this.settings.timeout, this.settings.unref);
+    call.argument = new CallAttempt(this, ++this.#attempts);
+    call.run(this.callback);
   }
 
-  #await(promise: PromiseLike<unknown>): void {
-    Promise.resolve(promise).then(
-      (value) => this.#resume({ value }),
-      (error) => this.abort(error),
-    );
+  #succeed(value: unknown): void {
+    this.#finish();
+    this.resolve(value);
+    this.#report();
   }
 
-  #backOff(): void {
-    if (!this.#steps) return;
+  #afterFailure(goesOn: unknown, error: unknown): void {
+    if (!goesOn) this.abort(error);
+    else if (!this.#isOver) this.#backOff(clock());
+  }
+
+  #backOff(now: number): void {
     if (this.#attempts >= this.settings.attempts) return this.#giveUp('attempts');
-    const now = clock();
     advance(this, this.settings, now);
     this.#waitUntilDue(now);
     this.#report(msUntil(this.due, now));
@@ -150,18 +151,17 @@ export class Run extends ScheduledTimer implements Caller<Attempt>, AttemptOwner
   }
 
   #report(waitMs?: number): void {
-    const { onCall } = this.settings;
-    const report = onCall && this.#outcome && this.#call!.report(this.#outcome, waitMs);
-    this.#call = this.#outcome = undefined;
-    if (report) notify(onCall, report);
+    const [call, { onCall }] = [this.#call, this.settings];
+    this.#call = undefined;
+    if (onCall && call) notify(onCall, call.report(waitMs));
   }
 
   #giveUp(reason: GiveUpError['reason']): void {
-    this.abort(new GiveUpError(reason, this.#attempts, this.#lastFailure));
+    this.abort(new GiveUpError(reason, this.#attempts, this.#failure));
   }
 
   #finish(): void {
-    this.#steps = undefined;
+    this.#isOver = true;
     this.clear();
     this.#deadline?.timer.clear();
     unwatch(this.settings.signal, this);

@@ -1,9 +1,16 @@
-export function log(error: unknown): void {
+export function log(error: unknown, ...context: string[]): void {
   try {
-    console.error(error);
+    // With more to print, the console takes a first string for a format.
+    const isFormat = context.length && typeof error === 'string';
+    console.error(isFormat ? error.replaceAll('%', '%%') : error, ...context);
   } catch {
     // There is nowhere left to report to, and a throw would disturb other pollers.
   }
+}
+
+/** The default `onError`. A fleet's trouble with Redis comes without a poller. */
+export function logFailure(error: unknown, poller?: { id: string }): void {
+  log(error, ...(poller ? [`(xb: poller ${poller.id})`] : []));
 }
 
 /** Calls a user's handler without waiting for it. If it throws or rejects, that is logged. */

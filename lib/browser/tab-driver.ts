@@ -1,0 +1,276 @@
+import { unwatch, watch, type Abortable } from '../call/aborts.js';
+import { notify } from '../call/notify.js';
+import type { Follower } from '../polling/poller-registry.js';
+import { CallbackTimer, clock, type Timer } from '../timers/timer.js';
+import { killReason, type Driver, type Settle, type ValueConfig } from '../value/driver.js';
+import { PollerDriver } from '../value/poller-driver.js';
+import type { Store } from '../value/store.js';
+import { clone, packError, unpackError } from './cloning.js';
+import { elect, type Candidacy } from './election.js';
+import { missesWrite, shifted, supersedes } from './messages.js';
+import type { Message, Update, Version, Write } from './messages.js';
+
+/** A follower asks after a leader that is this late with a call, or has not spoken for this long during one. */
+const SILENCE_MS = 1000;
+/** A leader that does not answer within this is stuck, as in `confirm()`, and loses the lead. */
+const ANSWER_MS = 2000;
+
+/**
+ * Feeds a store that tabs share. While it is started, it stands for election. The leader polls with
+ * a `PollerDriver` and sends updates. The others follow those, and ask again for any refresh that
+ * an update does not know of, so that none is lost with a leader.
+ */
+export class TabDriver<T> implements Driver<T>, Follower, Abortable {
+  readonly id: string | undefined;
+  readonly #tabId = crypto.randomUUID();
+  /** It is started only while this tab leads, but it applies writes and keeps the schedule throughout. */
+  readonly #local: PollerDriver<T>;
+  readonly #version: Version = { asOf: -Infinity, writtenAt: -Infinity };
+  /** The refreshes that wait, by id. A leader has those of other tabs too, with nothing to settle. */
+  readonly #refreshes = new Map<string, Settle | undefined>();
+  #answered: string[] = [];
+  #membership: { channel: BroadcastChannel; candidacy: Candidacy } | undefined;
+  #leads = false;
+  /** Whether the page has come back since the last update, so that it catches up if it takes over. */
+  #isBehind = false;
+  #isAsking = false;
+  readonly #silenceTimer = new CallbackTimer(() => this.#ask());
+  readonly #answerTimer = new CallbackTimer(() => this.#membership!.candidacy.seize());
+
+  constructor(
+    private readonly name: string,
+    private readonly config: ValueConfig<T>,
+    private readonly store: Store<T>,
+    private readonly publish: () => void,
+  ) {
+    this.id = config.options.id;
+    this.#local = new PollerDriver(config, store, (callStartedAt) => {
+      if (callStartedAt !== undefined)
+        this.#version.asOf = Math.max(callStartedAt, this.#version.asOf + 1);
+      this.#share();
+      publish();
+    });
+  }
+
+  start(): void {
+    const { registry, options } = this.config;
+    if (options.signal?.aborted && !this.store.state.done) return this.kill();
+    watch(options.signal, this);
+    registry.followers.add(this);
+    const channel = new BroadcastChannel(this.name);
+    const informed = new Promise<void>((resolve) => {
+      channel.onmessage = ({ data }: MessageEvent<Message<T>>) => {
+        if (data.type === 'request') return this.#onRequest(data.refreshIds);
+        if (data.type === 'write') return this.#onWrite(data);
+        this.#onUpdate(data);
+        resolve();
+      };
+    });
+    this.#membership = {
+      channel,
+      candidacy: elect(this.name, informed, (leads) => this.#setLead(leads)),
+    };
+    this.#ask();
+  }
+
+  stop(): void {
+    unwatch(this.config.options.signal, this);
+    this.config.registry.followers.delete(this);
+    this.#membership?.channel.close();
+    this.#membership?.candidacy.withdraw();
+    this.#membership = undefined;
+    this.#leads = false;
+    this.#refreshes.clear();
+    this.#stopWatching();
+    this.#local.stop();
+  }
+
+  refresh(settle: Settle): void {
+    const id = crypto.randomUUID();
+    this.#refreshes.set(id, settle);
+    if (this.#leads) this.#serve(id);
+    else this.#ask();
+  }
+
+  set(value: T): void {
+    this.#write({ valueId: crypto.randomUUID(), value: clone(value, 'value') });
+  }
+
+  clear(): void {
+    this.#write({ valueId: undefined, value: undefined });
+  }
+
+  /** A kill ends the value in this tab only. */
+  kill(): void {
+    this.store.kill(killReason(this.config.options));
+    this.publish();
+  }
+
+  /** The `signal` option was aborted. */
+  abort(): void {
+    if (!this.#leads) this.kill();
+  }
+
+  catchUp(): void {
+    this.#isBehind = !this.#leads;
+  }
+
+  #write(content: Pick<Write<T>, 'valueId' | 'value'>): void {
+    const write: Write<T> = {
+      type: 'write',
+      writtenAt: Math.max(Date.now(), this.#version.asOf + 1),
+      ...content,
+    };
+    this.#post(write);
+    this.#onWrite(write);
+  }
+
+  #onWrite({ writtenAt, valueId, value }: Write<T>): void {
+    if (writtenAt <= this.#version.writtenAt) return;
+    this.#advanceTo({ asOf: writtenAt, writtenAt });
+    if (valueId) this.#local.set(value as T, valueId);
+    else this.#local.clear();
+  }
+
+  #setLead(leads: boolean): void {
+    this.#leads = leads;
+    this.#stopWatching();
+    this.#local.stop();
+    for (const [id, settle] of this.#refreshes) {
+      if (!settle) this.#refreshes.delete(id);
+      else if (leads) this.#serve(id);
+    }
+    if (leads) this.#local.start();
+    else this.#ask();
+    if (leads && this.#isBehind) this.#local.catchUp();
+    this.#isBehind = false;
+    if (this.store.state.done) this.#share();
+    this.publish();
+  }
+
+  // As the leader.
+
+  #onRequest(refreshIds: string[]): void {
+    if (!this.#leads) return;
+    for (const id of refreshIds) {
+      if (this.store.state.done || this.#refreshes.has(id) || this.#answered.includes(id)) continue;
+      this.#refreshes.set(id, undefined);
+      this.#serve(id);
+    }
+    this.#share();
+  }
+
+  #serve(id: string): void {
+    this.#local.refresh((failure) => {
+      this.#answered.push(id);
+      this.#settle(id, failure);
+    });
+  }
+
+  #share(): void {
+    if (!this.#leads) return;
+    const { state, killed } = this.store;
+    this.#post({
+      type: 'update',
+      ...this.#version,
+      state: { ...state, done: state.done && !killed, error: packError(state.error) },
+      valueId: this.#valueId(),
+      schedule: shifted(this.#local.schedule, Date.now() - clock()),
+      pending: [...this.#refreshes.keys()],
+      answered: this.#answered,
+    });
+    // The next call answers other refreshes.
+    if (state.running) this.#answered = [];
+  }
+
+  // As a follower.
+
+  /** Refreshes that come at once go in one request, and so share a call. */
+  #ask(): void {
+    if (this.#isAsking) return;
+    this.#isAsking = true;
+    queueMicrotask(() => {
+      this.#isAsking = false;
+      if (!this.#membership || this.#leads) return;
+      this.#post({ type: 'request', refreshIds: [...this.#refreshes.keys()] });
+      if (!this.#answerTimer.isSet()) setIn(this.#answerTimer, ANSWER_MS);
+    });
+  }
+
+  #onUpdate(update: Update<T>): void {
+    const { state } = this.store;
+    if (!this.#leads) this.#watch(update);
+    if (missesWrite(update, this.#version)) {
+      this.#post({
+        type: 'write',
+        writtenAt: this.#version.writtenAt,
+        valueId: this.#valueId(),
+        value: state.value,
+      });
+    } else if (supersedes(update, this.#version, state.done, this.#leads)) {
+      this.#adopt(update);
+    }
+    const pending = new Set(update.pending);
+    if ([...this.#refreshes.keys()].some((id) => !pending.has(id))) this.#ask();
+  }
+
+  #adopt(update: Update<T>): void {
+    const { store } = this;
+    if (this.#leads) this.#local.stop();
+    // What has not changed must keep its identity.
+    const value = update.valueId === this.#valueId() ? store.state.value : update.state.value;
+    const sentError = unpackError(update.state.error);
+    const error =
+      (update.asOf === this.#version.asOf && sentError && store.state.error) || sentError;
+    store.update({ ...update.state, error, value: update.valueId ? value : store.initial.value });
+    store.valueId = update.valueId;
+    this.#advanceTo(update);
+    this.#local.schedule = shifted(update.schedule, clock() - Date.now());
+    for (const id of store.state.done ? this.#refreshes.keys() : update.answered) {
+      this.#settle(id, error ? { reason: error } : undefined);
+    }
+    if (this.#leads) this.#setLead(true);
+    else this.publish();
+  }
+
+  /** The leader has spoken. It should again when its next call begins, or its running one ends. */
+  #watch({ state: { running, nextCallAt } }: Update<T>): void {
+    this.#stopWatching();
+    const due = running ? 0 : nextCallAt;
+    if (due !== undefined) setIn(this.#silenceTimer, Math.max(due - Date.now(), 0) + SILENCE_MS);
+  }
+
+  #stopWatching(): void {
+    this.#silenceTimer.clear();
+    this.#answerTimer.clear();
+  }
+
+  // In either role.
+
+  #settle(id: string, failure: Parameters<Settle>[0]): void {
+    this.#refreshes.get(id)?.(failure);
+    this.#refreshes.delete(id);
+  }
+
+  #advanceTo({ asOf, writtenAt }: Version): void {
+    this.#version.asOf = Math.max(this.#version.asOf, asOf);
+    this.#version.writtenAt = Math.max(this.#version.writtenAt, writtenAt);
+  }
+
+  /** The store counts its own news, and takes the ids of other tabs' as they come. */
+  #valueId(): string | undefined {
+    const { valueId } = this.store;
+    return typeof valueId === 'number' ? `${this.#tabId} ${valueId}` : valueId;
+  }
+
+  /** A value that is not in use has no channel, but its writes must still reach the other tabs. */
+  #post(message: Message<T>): void {
+    const channel = this.#membership?.channel ?? new BroadcastChannel(this.name);
+    notify(() => channel.postMessage(message));
+    if (!this.#membership) channel.close();
+  }
+}
+
+function setIn(timer: Timer, ms: number): void {
+  timer.set(clock() + ms, clock(), true);
+}

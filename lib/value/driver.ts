@@ -1,0 +1,36 @@
+/** What a value and the driver that feeds its store know of each other. */
+import { namedError, reasonOf } from '../call/aborts.js';
+import type { DoOptions } from '../polling/poller-options.js';
+import type { PollerRegistry } from '../polling/poller-registry.js';
+import type { Store } from './store.js';
+import type { ValueBackoff } from './types.js';
+
+/** What `pollValue` was given, once checked. */
+export interface ValueConfig<T> {
+  callback: (backoff: ValueBackoff<T>) => T | PromiseLike<T>;
+  equals: (last: T, next: T) => unknown;
+  until: ((value: T) => unknown) | undefined;
+  initial: T | undefined;
+  registry: PollerRegistry;
+  options: Partial<DoOptions>;
+}
+
+/** Ends a refresh, with the value in the store or with a failure. */
+export type Settle = (failure: { reason: unknown } | undefined) => void;
+
+export interface Driver<T> {
+  /** The value has come into use. */
+  start(): void;
+  stop(): void;
+  /** Asks for a call that starts after this. A stop drops the request. */
+  refresh(settle: Settle): void;
+  set(value: T): void;
+  clear(): void;
+}
+
+/** A driver calls `publish` when it has changed the store. That runs listeners, so it comes last. */
+export type MakeDriver<T> = (store: Store<T>, publish: () => void) => Driver<T>;
+
+export function killReason({ signal }: Partial<DoOptions>): unknown {
+  return signal?.aborted ? reasonOf(signal) : namedError('AbortError', 'the poller was killed');
+}
