@@ -3,11 +3,11 @@
  *                 the same registry as `require`.
  * dist/esm        for bundlers, which can shake it. In a bundle for a page, the `browser` field of
  *                 package.json leaves out the shared timer queue and the async context.
- * dist/xb.min.js  for a script tag.
+ * dist/*.min.js   for a script tag: all that works in a page, or with `core` the registry alone.
  */
 import { execSync } from 'node:child_process';
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { sep } from 'node:path';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve, sep } from 'node:path';
 import { buildSync } from 'esbuild';
 import * as api from '../lib/index.js';
 
@@ -46,8 +46,11 @@ ${methods.map((name) => `const _${name} = Xb.${name};\nexport { _${name} as ${na
 );
 
 buildSync({
-  entryPoints: ['dist/esm/entries/script.js'],
-  outfile: 'dist/xb.min.js',
+  entryPoints: {
+    'xb.min': 'dist/esm/entries/script.js',
+    'xb.core.min': 'dist/esm/entries/core-script.js',
+  },
+  outdir: 'dist',
   bundle: true,
   minify: true,
   target: 'es2022',

@@ -4,6 +4,9 @@ import { runInNewContext } from 'node:vm';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { buildSync } from 'esbuild';
+import * as browser from '../../lib/browser/index.js';
+import * as http from '../../lib/http/index.js';
+import * as api from '../../lib/index.js';
 import { install, installPacked, makeFolder } from '../support/installed.js';
 import { ROOT, run, runModule } from '../support/process.js';
 
@@ -101,12 +104,20 @@ describe('The package', () => {
     });
   }
 
-  it('has a script that sets Xb and nothing else', () => {
+  function runScript(file) {
     const page = {};
-    runInNewContext(readFileSync(join(cwd, 'node_modules/xb/dist/xb.min.js'), 'utf8'), page);
+    runInNewContext(readFileSync(join(cwd, 'node_modules/xb/dist', file), 'utf8'), page);
     expect(Object.keys(page)).to.eql(['Xb']);
-    const named = ['createXb', 'makeBackoffMachine', 'retry', 'until', 'GiveUpError', 'pollValue'];
-    expect(page.Xb).to.include.keys('do', 'pollUrl', 'pauseWhenAway', 'shareAcrossTabs', ...named);
+    return page.Xb;
+  }
+
+  it('has a script that sets Xb and nothing else, with all exports for a page on it', () => {
+    const names = [api.default, api, http, browser].flatMap(Object.keys);
+    expect(runScript('xb.min.js')).to.have.all.keys(names);
+  });
+
+  it('has a core script that sets Xb and nothing else, with its own methods alone', () => {
+    expect(runScript('xb.core.min.js')).to.have.all.keys(Object.keys(api.default));
   });
 
   describe("can be driven by users' fake timers", () => {

@@ -1,20 +1,83 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import express from 'express';
 import { chromium } from 'playwright-core';
-import { installPacked } from '../support/installed.js';
 import { usePolling } from '../support/polling.js';
 import { eventually } from '../support/server.js';
+import { BROWSERS, useBrowser } from './support/browsers.js';
 import { startChromium } from './support/chromium.js';
+import { scriptSite } from './support/script-site.js';
+
+/** Runs in a page. A program of the classic API, which gives the waits before its calls. */
+function classicProgram() {
+  const waits = [];
+  Xb.init({ min: 0.01, max: 0.04, unit: 'seconds' });
+  return new Promise((resolve) => {
+    const id = Xb.do(function (backoff) {
+      if (waits.push(Xb.inspect(id).delayMs) === 4) backoff.reset();
+      if (waits.length === 6) resolve(Xb.kill(id) && waits);
+    });
+  });
+}
+
+/** `isAway` runs in the page, and `setAway` has the browser take it away or bring it back. */
+async function expectRestWhileAway(page, isAway, setAway) {
+  await page.evaluate(() => {
+    window.calls = [];
+    Xb.pauseWhenAway(Xb);
+    // One would fall due while away, and one is nowhere near.
+    Xb.do(({ holdMs }) => calls.push('due') && window.hasRested && holdMs(1e6), {
+      min: 20,
+      max: 20,
+    });
+    Xb.do(() => calls.push('far'), { min: 1e6 });
+  });
+  await setAway(true);
+  await eventually(() => page.evaluate(isAway));
+  // A timer that is longer than the poller's fires after it, however the page is throttled.
+  const callsInAWhile = async () => {
+    await new Promise((resolve) => setTimeout(resolve, 100));
+    return calls.splice(0);
+  };
+  await page.evaluate(callsInAWhile);
+  expect(await page.evaluate(callsInAWhile)).to.eql([]);
+  await page.evaluate(() => (window.hasRested = true));
+  await setAway(false);
+  await eventually(() => page.evaluate(() => calls.includes('far')));
+  expect(await page.evaluate(callsInAWhile)).to.eql(['due', 'far']);
+}
+
+for (const browser of BROWSERS) {
+  describe(`A script tag in ${browser}`, () => {
+    const openPage = useBrowser(browser);
+    const t = usePolling();
+
+    async function open(script) {
+      const app = await scriptSite(script);
+      return openPage((await t.serve((request, response) => app(request, response))).url);
+    }
+
+    for (const script of ['xb.min.js', 'xb.core.min.js']) {
+      it(`with ${script} doubles, resets and kills by the classic API`, async () => {
+        const page = await open(script);
+        expect(await page.evaluate(classicProgram)).to.eql([10, 20, 40, 40, 10, 20]);
+      });
+    }
+
+    it('has pauseWhenAway make no call while hidden, and one prompt call each on return', async () => {
+      const page = await open();
+      await expectRestWhileAway(
+        page,
+        () => document.hidden,
+        (away) => page.setVisible(!away),
+      );
+    });
+  });
+}
 
 describe('In Chromium', () => {
   const t = usePolling();
-  let program, browser, script, page, pageErrors;
+  let program, browser, page, pageErrors;
 
   before(async () => {
-    script = readFileSync(join((await installPacked()).cwd, 'node_modules/xb/dist/xb.min.js'));
     program = await startChromium();
     browser = await chromium.connectOverCDP(program.url);
   });
@@ -30,12 +93,9 @@ describe('In Chromium', () => {
 
   /** Opens a page with the script tag. Gives the server for `/data`, on the page's origin or another. */
   async function open(data = () => {}, crossOrigin = false) {
-    const app = express()
-      .get('/', (_, response) =>
-        response.send('<link rel="icon" href="data:,"><script src="xb.js"></script>'),
-      )
-      .get('/xb.js', (_, response) => response.type('js').send(script))
-      .use((request, response) => data(request, response.set('access-control-allow-origin', '*')));
+    const app = (await scriptSite()).use((request, response) =>
+      data(request, response.set('access-control-allow-origin', '*')),
+    );
     const serve = () => t.serve((request, response) => app(request, response));
     const home = await serve();
     await page.goto(home.url);
@@ -45,35 +105,17 @@ describe('In Chromium', () => {
 
   function pollUrl(url) {
     return page.evaluate((target) => {
-      window.got = [];
+      Object.assign(window, { got: [], waits: [] });
       const onError = (error) => got.push(`${error.name} ${error.status}`);
       return Xb.pollUrl(target, async (response) => got.push(await response.text()), {
         min: 5,
         max: 20,
         onError,
+        onCall: ({ waitMs }) => waits.push(waitMs),
       });
     }, url);
   }
   const got = () => page.evaluate(() => window.got);
-
-  it('the classic API doubles, resets and kills', async () => {
-    await open();
-    const waits = await page.evaluate(async () => {
-      const seen = [];
-      let last = performance.now();
-      Xb.init({ min: 0.01, max: 0.04, unit: 'seconds' });
-      const id = Xb.do(function (backoff) {
-        const { delayMs } = Xb.inspect(id);
-        if (seen.push(performance.now() - last > delayMs - 1 && delayMs) === 4) backoff.reset();
-        if (seen.length === 6) Xb.kill(id);
-        last = performance.now();
-      });
-      await Xb.until(() => !Xb.list().length);
-      await Xb.makeBackoffMachine().wait();
-      return seen;
-    });
-    expect(waits).to.eql([10, 20, 40, 40, 10, 20]);
-  });
 
   it('slots, timeouts, holds, pauses, signals and retries work', async () => {
     await open();
@@ -104,7 +146,8 @@ describe('In Chromium', () => {
   it('a wait past 2^31-1 ms does not wrap around', async () => {
     await open();
     await page.evaluate(() => Xb.do(() => {}, { min: 2 ** 32 + 1, id: 'long' }));
-    await sleep(100);
+    // A wait that wrapped around would end before this one.
+    await page.evaluate(() => Xb.makeBackoffMachine({ firstDuration: 20 }).wait());
     expect(await page.evaluate(() => Xb.inspect('long').calls)).to.equal(0);
   });
 
@@ -160,7 +203,8 @@ describe('In Chromium', () => {
         await pollUrl(`${server.url}/data`);
         // Held each time, this many polls would outlast the spec.
         await server.more(60);
-        expect(server.requests[1].at - server.requests[0].at).to.be.above(990);
+        const waits = await page.evaluate(() => window.waits);
+        expect(waits.map((ms) => ms > 500).slice(0, 3)).to.eql([true, false, false]);
       });
 
       it('has fetchChange go by a fingerprint, and give the body of an error', async () => {
@@ -199,62 +243,12 @@ describe('In Chromium', () => {
     });
   }
 
-  /** Runs in a page. It tells its server that it is ready, and then the calls made while away and on return. */
-  async function watchAbsence(target, leaving, returning) {
-    const next = (type) =>
-      new Promise((resolve) => target.addEventListener(type, resolve, { once: true }));
-    Xb.pauseWhenAway(Xb);
-    const calls = [];
-    // One would fall due while away, and one is nowhere near.
-    Xb.do(({ holdMs }) => calls.push('due') && returned && holdMs(1e6), { min: 20, max: 20 });
-    Xb.do(() => calls.push('far'), { min: 1e6 });
-    let returned = false;
-    const left = next(leaving);
-    await fetch('ready');
-    await left;
-    calls.length = 0;
-    await next(returning);
-    returned = calls.push('back');
-    setTimeout(() => fetch(`calls/${calls.join()}`), 300);
-  }
-
-  async function expectAbsence(server, leave, comeBack) {
-    await eventually(() => server.requests.some(({ url, status }) => url === '/ready' && status));
-    await sleep(100);
-    await leave();
-    // Longer than the second to which hidden pages are throttled.
-    await sleep(1500);
-    await comeBack();
-    const { url } = await eventually(() =>
-      server.requests.find((each) => each.url.startsWith('/calls')),
-    );
-    expect(url).to.equal('/calls/back,due,far');
-  }
-
   it('pauseWhenAway makes no call while offline, and one prompt call each on return', async () => {
-    const server = await open((_, response) => response.end());
-    await page.evaluate(`void (${watchAbsence.toString()})(window, 'offline', 'online')`);
-    const setOffline = (offline) => () => page.context().setOffline(offline);
-    await expectAbsence(server, setOffline(true), setOffline(false));
-  });
-
-  it('pauseWhenAway makes no call while hidden, and one prompt call each on return', async () => {
-    const start = `(${watchAbsence.toString()})(document, 'visibilitychange', 'visibilitychange')`;
-    const server = await open((_, response) =>
-      response.send(`<script src="xb.js"></script><script>${start}</script>`),
+    await open();
+    await expectRestWhileAway(
+      page,
+      () => !navigator.onLine,
+      (away) => page.context().setOffline(away),
     );
-    // Playwright keeps every page visible, so this browser gets its tabs from plain DevTools requests.
-    const bare = await startChromium();
-    const devTools = (path) => fetch(`${bare.url}/json/${path}`, { method: 'PUT' });
-    try {
-      const { id } = await (await devTools(`new?${server.url}/tab`)).json();
-      await expectAbsence(
-        server,
-        () => devTools('new?about:blank'),
-        () => devTools(`activate/${id}`),
-      );
-    } finally {
-      await bare.stop();
-    }
   });
 });

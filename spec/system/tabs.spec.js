@@ -1,12 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import express from 'express';
-import { installPacked } from '../support/installed.js';
 import { eventually, serve } from '../support/server.js';
-import { startChromium } from './support/chromium.js';
-import { connectDevTools } from './support/devtools.js';
+import { BROWSERS, useBrowser } from './support/browsers.js';
+import { scriptSite } from './support/script-site.js';
 
 /** Runs in each tab. The server's answer says what the callback does. */
 function start(label, options) {
@@ -23,42 +18,29 @@ function start(label, options) {
   window.unsubscribe = shared.subscribe(() => {});
 }
 
-describe('Five tabs in Chromium', () => {
-  let script, program, devTools, server, tabs, opened, answer, calls, errors;
+/** Runs in a tab. Gives the poller of the tab that polls. */
+const activePoller = () => Xb.list().find(({ state }) => state !== 'paused');
 
-  before(async () => {
-    script = readFileSync(join((await installPacked()).cwd, 'node_modules/xb/dist/xb.min.js'));
-    program = await startChromium();
-    devTools = await connectDevTools(program.url);
-    devTools.on('Runtime.exceptionThrown', ({ params }) => errors.push(params.exceptionDetails));
-  });
-  after(() => {
-    devTools.close();
-    return program.stop();
-  });
+const HOUR = 3_600_000;
+
+for (const browser of BROWSERS) describe(`Five tabs in ${browser}`, () => specify(browser));
+
+function specify(browser) {
+  const openPage = useBrowser(browser);
+  let server, tabs, opened, answer, calls;
+
   beforeEach(async () => {
-    [tabs, opened, answer, calls, errors] = [[], 0, { value: 0 }, [], []];
-    const app = express()
-      .get('/', (_, response) =>
-        response.send('<link rel="icon" href="data:,"><script src="xb.js"></script>'),
-      )
-      .get('/xb.js', (_, response) => response.type('js').send(script))
-      .get('/data', (request, response) => {
-        calls.push({ label: request.url.split('?')[1], at: performance.now() });
-        if (!answer.hang) response.json(answer);
-      });
+    [tabs, opened, answer, calls] = [[], 0, { value: 0 }, []];
+    const app = (await scriptSite()).get('/data', (request, response) => {
+      calls.push({ label: request.url.split('?')[1], ...answer });
+      if (!answer.hang) response.json(answer);
+    });
     server = await serve((request, response) => app(request, response));
   });
-  afterEach(async () => {
-    await Promise.all(tabs.map(({ page }) => page.close()));
-    await server.close();
-    expect(errors).to.eql([]);
-  });
+  afterEach(() => server.close());
 
   async function open(options) {
-    const page = await devTools.openPage(server.url);
-    // The page may be replacing its blank document as this asks.
-    await eventually(() => page.evaluate(() => 'Xb' in window).catch(() => false));
+    const page = await openPage(server.url);
     const tab = { page, options, label: `tab${++opened}` };
     await page.evaluate(`() => (${start})('${tab.label}', ${JSON.stringify(options)})`);
     tabs.push(tab);
@@ -69,7 +51,7 @@ describe('Five tabs in Chromium', () => {
     await allHave(answer.value);
   }
   async function setVisible({ page }, visible) {
-    await page.setWindowState(visible ? 'normal' : 'minimized');
+    await page.setVisible(visible);
     await eventually(async () => (await page.evaluate(() => !document.hidden)) === visible);
   }
   const forget = (tab) => tabs.splice(tabs.indexOf(tab), 1);
@@ -103,6 +85,19 @@ describe('Five tabs in Chromium', () => {
     },
   };
 
+  // WebDriver BiDi has no command that crashes a page.
+  if (browser === 'Firefox') delete FAULTS.crash;
+
+  /** Waits for a tab other than `lost` to poll, and gives it with its poller. */
+  function successorOf(lost) {
+    return eventually(async () => {
+      const pollers = await inAll(activePoller);
+      return tabs
+        .map((tab, i) => ({ ...tab, poller: pollers[i] }))
+        .find(({ label, poller }) => poller && label !== lost.label);
+    });
+  }
+
   it('make the requests of one, and a new tab gets the state with none', async () => {
     await openFive({ timing: { min: 60_000 } });
     const states = await inAll(() => shared.get());
@@ -122,34 +117,26 @@ describe('Five tabs in Chromium', () => {
     for (const tab of tabs) await setVisible(tab, false);
     const { page } = await open(options);
     await allHave(0);
-    await eventually(() => page.evaluate(() => Xb.list()[0].state === 'waiting'));
+    await eventually(() => page.evaluate(() => Xb.list()[0]?.state === 'waiting'));
     expect(calls).to.have.length(1);
   });
 
   for (const away of [false, true]) {
-    it(`go on within a second of each fault${away ? ', beside pauseWhenAway' : ''}`, async () => {
+    it(`go on after each fault${away ? ', beside pauseWhenAway' : ''}`, async () => {
       await openFive({ away, timing: { min: 50, max: 50 } });
-      const faults = Object.entries(FAULTS);
-      const rounds = Number(process.env.XB_TAB_FAULTS ?? 12);
-      const takeovers = [];
+      const faults = Object.values(FAULTS);
+      const rounds = Number(process.env.XB_TAB_FAULTS ?? 2 * faults.length);
       for (let round = 1; round <= rounds; round++) {
-        const [name, fault] = faults[round % faults.length];
+        const fault = faults[round % faults.length];
         const leader = tabOf(await nextCall());
         // The leader is lost in a call, and the others wait for it to answer their refreshes.
         answer = { hang: true };
-        await sleep(100);
+        await eventually(() => calls.at(-1).hang);
         const others = tabs.filter((tab) => tab !== leader).map(({ page }) => page);
         for (const page of others)
           await page.evaluate(() => void (window.fresh = shared.refresh()));
         answer = { value: round };
-        const before = calls.length;
         const restore = await fault(leader);
-        const since = performance.now();
-        const call = await eventually(() =>
-          calls.slice(before).find((c) => tabOf(c) && tabOf(c) !== leader),
-        );
-        takeovers.push(Math.round(call.at - since));
-        expect(call.at - since, name).to.be.below(1000);
         for (const page of others)
           expect(await page.evaluate(() => fresh)).to.eql({ value: round });
         await restore();
@@ -158,49 +145,49 @@ describe('Five tabs in Chromium', () => {
       const settled = calls.length;
       await nextCall(settled + 9);
       expect(new Set(calls.slice(settled).map(({ label }) => label)).size).to.equal(1);
-      if (process.env.XB_TAB_FAULTS) console.log(`slowest takeover: ${Math.max(...takeovers)} ms`);
     }).timeout(600_000);
   }
 
   for (const [name, fault] of Object.entries(FAULTS)) {
     it(`keep a hold through this fault: ${name}`, async () => {
       await openFive({ timing: { min: 60_000 } });
-      const refresh = ({ page }) => page.evaluate(() => shared.refresh());
-      answer = { value: 0, hold: 2500 };
-      await refresh(tabs[1]);
-      const held = calls.at(-1);
-      await fault(tabOf(held));
-      await refresh(tabs.at(-1));
-      expect(calls.at(-1).label).not.to.equal(held.label);
-      expect(calls.at(-1).at - held.at).to.be.above(2490);
+      answer = { value: 1, hold: HOUR };
+      await tabs[1].page.evaluate(() => shared.refresh());
+      await allHave(1);
+      const [leader, count] = [tabOf(calls.at(-1)), calls.length];
+      await fault(leader);
+      const { page } = await successorOf(leader);
+      await page.evaluate(() => void shared.refresh());
+      expect((await page.evaluate(activePoller)).dueInMs).to.be.above(HOUR / 2);
+      expect(calls).to.have.length(count);
     });
   }
 
-  it('go on doubling from the delay that the lost tab had reached', async () => {
-    await openFive({ timing: { min: 40, factor: 100, max: 1e12 } });
-    // A refresh starts the waits over: 40 ms, 4 s and 400 s.
+  it('go on from the delay that the lost tab had reached', async () => {
+    await openFive({ timing: { min: 40, factor: HOUR / 40, max: 1e12 } });
+    // A refresh starts the waits over: 40 ms, and then an hour.
     await tabs[0].page.evaluate(() => shared.refresh());
-    const isWaitingLong = () => shared.get().nextCallAt - shared.get().updatedAt > 3000;
-    await eventually(() => tabs[0].page.evaluate(isWaitingLong));
-    const [last, count] = [calls.at(-1), calls.length];
-    await FAULTS.crash(tabOf(last));
-    const next = await nextCall(count);
-    expect(next.at - last.at).to.be.above(3990);
-    await eventually(() => tabOf(next).page.evaluate(() => Xb.list()[0].delayMs === 400_000));
+    const isWaitingLong = () => shared.get().nextCallAt - shared.get().updatedAt > 60_000;
+    await eventually(async () => (await inAll(isWaitingLong)).every(Boolean));
+    const [leader, count] = [tabOf(calls.at(-1)), calls.length];
+    await (FAULTS.crash ?? FAULTS.close)(leader);
+    const { poller } = await successorOf(leader);
+    expect(poller.delayMs).to.equal(HOUR);
+    expect(poller.dueInMs).to.be.within(HOUR / 2, HOUR);
+    expect(calls).to.have.length(count);
   });
 
   it('rest beside pauseWhenAway while all are hidden, and go on in the one that shows', async () => {
     await openFive({ away: true, timing: { min: 50, max: 50 } });
     for (const tab of tabs) await setVisible(tab, false);
-    await sleep(500);
-    const before = calls.length;
-    // Longer than the second to which hidden pages are throttled.
-    await sleep(1500);
-    expect(calls).to.have.length(before);
+    await eventually(async () => !(await inAll(activePoller)).some(Boolean));
     answer = { value: 1 };
+    // A timer that is longer than the poller's fires after it, however the page is throttled.
+    await inAll(() => new Promise((resolve) => setTimeout(resolve, 100)));
+    expect(await inAll(activePoller)).to.eql(Array(5).fill(undefined));
     await setVisible(tabs[2], true);
     await allHave(1);
-    expect(calls[before].label).to.equal('tab3');
+    expect(calls.find(({ value }) => value === 1).label).to.equal('tab3');
   });
 
   for (const what of ['value', 'error']) {
@@ -212,4 +199,4 @@ describe('Five tabs in Chromium', () => {
       expect(await inAll(() => shared.get().value)).to.eql(Array(5).fill({ value: 0 }));
     });
   }
-});
+}

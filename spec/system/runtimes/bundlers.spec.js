@@ -4,7 +4,8 @@ import { promisify } from 'node:util';
 import { expect } from 'chai';
 import { build as vite } from 'vite';
 import webpack from 'webpack';
-import { EXPECTED } from './support/expected.js';
+import { BROWSERS } from '../support/browsers.js';
+import { EXPECTED, SERVER_CODE } from './support/expected.js';
 import { bundleWithMetro } from './support/metro.js';
 import { usePage } from './support/page.js';
 import { bundle, project, useSite } from './support/project.js';
@@ -31,15 +32,18 @@ const BUNDLERS = {
   Metro: () => bundleWithMetro('page.js', 'web'),
 };
 
-describe('A bundle for a page', () => {
-  const runInPage = usePage(useSite());
+const scripts = {};
 
-  for (const [name, bundler] of Object.entries(BUNDLERS)) {
-    it(`by ${name} has one registry and no shared queue, and works in Chromium`, async () => {
-      const script = await bundler(await project());
-      // `onGrid` is a property in the queue, and so keeps its name in a minified bundle.
-      expect(script.match(/async_hooks|onGrid/g)).to.equal(null);
-      expect(await runInPage(script)).to.eql({ checks: EXPECTED, hasOneRegistry: true });
-    }).timeout(120_000);
-  }
-});
+for (const browser of BROWSERS) {
+  describe(`In ${browser}, a bundle for a page`, () => {
+    const runInPage = usePage(useSite(), browser);
+
+    for (const [name, bundler] of Object.entries(BUNDLERS)) {
+      it(`by ${name} has one registry and no shared queue, and works`, async () => {
+        const script = await (scripts[name] ??= bundler(await project()));
+        expect(SERVER_CODE.test(script)).to.equal(false);
+        expect(await runInPage(script)).to.eql({ checks: EXPECTED, hasOneRegistry: true });
+      }).timeout(120_000);
+    }
+  });
+}

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { run } from '../../support/process.js';
-import { EXPECTED } from './support/expected.js';
+import { EXPECTED, SERVER_CODE } from './support/expected.js';
 import { bundleWithMetro } from './support/metro.js';
 import { MODULES, project } from './support/project.js';
 
@@ -12,7 +12,7 @@ const HERMES = join(MODULES, 'hermes-engine-cli', BINARIES[process.platform], 'h
 describe("On Hermes, with React Native's fetch, URL and AbortController", () => {
   it('xb works, bundled by Metro', async () => {
     const script = await bundleWithMetro('native/app.js', 'ios');
-    expect(script.match(/async_hooks|onGrid/g)).to.equal(null);
+    expect(SERVER_CODE.test(script)).to.equal(false);
     const file = join(await project(), 'native.bundle');
     writeFileSync(file, script);
     expect(JSON.parse(await run(HERMES, ['-w', file]))).to.eql({

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import workerd from 'workerd';
 import { eventually } from '../../support/server.js';
 import { startDaemon } from '../support/daemon.js';
-import { EXPECTED } from './support/expected.js';
+import { EXPECTED, SERVER_CODE } from './support/expected.js';
 import { bundle, useSite } from './support/project.js';
 
 const THRICE = [200, 200, 200];
@@ -51,7 +51,7 @@ for (const [date, flags, hasNode] of [
 
       beforeEach(async () => {
         const script = await bundle('worker.js', { platform, format: 'esm' });
-        expect(script.includes('onGrid')).to.equal(platform === 'neutral');
+        expect(SERVER_CODE.test(script)).to.equal(platform === 'neutral');
         daemon = await startDaemon(workerd.default, (port, folder) => {
           writeFileSync(join(folder, 'worker.js'), script);
           writeFileSync(join(folder, 'config.capnp'), configuration(port, site.url, date, flags));

@@ -28,7 +28,7 @@ function bundleZones(platform) {
 
 describe('With zone.js, callbacks run in the zone that started them', () => {
   const site = useSite();
-  const runInPage = usePage(site);
+  const runInPage = usePage(site, 'Chromium');
   const runChecks = () => `app.runZoneChecks('${site.url}', async () => false)`;
 
   it('in Chromium', async () => {

@@ -1,3 +1,6 @@
+/** Signs of the async context and the shared timer queue, which a minifier leaves as they are. */
+export const SERVER_CODE = /async_hooks|\.loop\.nextTick/;
+
 /** What `fixtures/checks.js` must give on every runtime. */
 export const EXPECTED = {
   classic: { delays: [1, 2, 4, 8, 8, 1, 2], killed: true },

@@ -1,23 +1,12 @@
-import { chromium } from 'playwright-core';
-import { startChromium } from '../../support/chromium.js';
+import { useBrowser } from '../../support/browsers.js';
 
-/** Gives the function that runs a script in a Chromium page of `site`, and gives its `results`. */
-export function usePage(site) {
-  let program, browser;
-  before(async () => {
-    program = await startChromium();
-    browser = await chromium.connectOverCDP(program.url);
-  });
-  after(() => program.stop());
+/** Gives the function that runs a script in a page of `site`, and gives its `results`. */
+export function usePage(site, browser) {
+  const openPage = useBrowser(browser);
 
   return async (script) => {
     site.script = script;
-    const page = await browser.newPage();
-    const failure = new Promise((_, reject) => page.on('pageerror', reject));
-    await page.goto(site.url);
-    const results = page
-      .addScriptTag({ url: '/script.js' })
-      .then(() => page.evaluate(() => globalThis.results));
-    return Promise.race([failure, results]).finally(() => page.close());
+    const page = await openPage(site.url);
+    return page.evaluate(() => globalThis.results);
   };
 }

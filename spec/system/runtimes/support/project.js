@@ -9,6 +9,8 @@ import { createSite } from '../fixtures/site.js';
 
 export const MODULES = fileURLToPath(new URL('../../node_modules', import.meta.url));
 
+const PAGE = '<link rel="icon" href="data:,"><script src="script.js"></script>';
+
 let prepared;
 
 /** A folder with the fixtures, in a project that has the packed package installed. Made once. */
@@ -34,7 +36,7 @@ export async function bundle(fixture, options) {
   return outputFiles[0].text;
 }
 
-/** Serves a new site for each test. It has a blank page at `/`, and the script that a test sets. */
+/** Serves a new site for each test. Its page at `/` runs the script that a test sets. */
 export function useSite() {
   const site = { url: '', script: '' };
   let server;
@@ -43,7 +45,7 @@ export function useSite() {
     const answerTo = createSite();
     server = await serve(({ url, headers, socket }, response) => {
       const send = (type, body) => response.setHeader('content-type', type).end(body);
-      if (url === '/') return send('text/html', '<link rel="icon" href="data:,">');
+      if (url === '/') return send('text/html', PAGE);
       if (url === '/script.js') return send('text/javascript; charset=utf-8', site.script);
       const answer = answerTo(url, headers);
       if (answer === 'hang') return;
