@@ -6,13 +6,20 @@
  * dist/*.min.js   for a script tag: all that works in a page, or with `core` the registry alone.
  */
 import { execSync } from 'node:child_process';
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
 import { buildSync } from 'esbuild';
 import * as api from '../lib/index.js';
+import manifest from '../package.json' with { type: 'json' };
 
 function compile(flags: string): void {
   execSync(`tsc -p scripts/tsconfig.build.json ${flags}`, { stdio: 'inherit' });
+}
+
+function filesIn(folder: string, pattern: RegExp): string[] {
+  return readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .map((file) => file.replaceAll(sep, '/'))
+    .filter((file) => pattern.test(file));
 }
 
 rmSync('dist', { recursive: true, force: true });
@@ -21,10 +28,7 @@ compile('--outDir dist/cjs --module commonjs --moduleResolution bundler');
 // Metro, and esbuild with conditions of its own, resolve `import` to dist/esm but `require` to
 // dist/cjs. This `browser` field leads them from there to dist/esm, so that there is one registry.
 const browser = Object.fromEntries(
-  readdirSync('dist/cjs', { recursive: true, encoding: 'utf8' })
-    .filter((file) => file.endsWith('.js'))
-    .map((file) => file.replaceAll(sep, '/'))
-    .map((file) => [`./${file}`, `../esm/${file}`]),
+  filesIn('dist/cjs', /\.js$/).map((file) => [`./${file}`, `../esm/${file}`]),
 );
 writeFileSync('dist/cjs/package.json', JSON.stringify({ type: 'commonjs', browser }, null, 2));
 const names = Object.keys(api).filter((name) => name !== 'default');
@@ -55,3 +59,13 @@ buildSync({
   minify: true,
   target: 'es2022',
 });
+
+// The package keeps only the declarations that those of its entry points lead to.
+const declarations = filesIn('dist', /\.d\.c?ts$/).map((file) => `./dist/${file}`);
+const exported = JSON.stringify(manifest.exports).replaceAll('.js"', '.d.ts"');
+const roots = declarations.filter((file) => exported.includes(file));
+const needed = execSync(`tsc --ignoreConfig --listFilesOnly --module nodenext ${roots.join(' ')}`)
+  .toString()
+  .split(/\r?\n/)
+  .map((file) => resolve(file));
+for (const file of declarations) if (!needed.includes(resolve(file))) rmSync(file);

@@ -70,13 +70,13 @@ describe('Memory', () => {
     expect(await growth(source)).to.be.below(FLAT);
   });
 
-  it('is at most 300 B a poller, also with options', async () => {
+  it('is at most 400 B a poller, with options that differ from poller to poller', async () => {
     const source = `
       const poll = () => {};
       function round(share) {
-        for (let i = 0; i < share * 1e5; i++) Xb.do(poll, { min: 1e6, max: 1e7 });
+        for (let i = 0; i < share * 1e5; i++) Xb.do(poll, { min: 1e6 + i, max: 1e7 + i });
       }`;
-    expect((await growth(source)) / 1e5).to.be.within(100, 300);
+    expect((await growth(source)) / 1e5).to.be.within(100, 400);
   });
 
   it("holds none of a killed poller's callback, options or async context, and no older error", async () => {

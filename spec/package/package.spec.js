@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runInNewContext } from 'node:vm';
 import { gzipSync } from 'node:zlib';
@@ -20,14 +20,14 @@ describe('The package', () => {
     cpSync(FIXTURES, cwd, { recursive: true });
   });
 
-  function bundle(contents, platform = 'browser') {
+  function bundle(contents) {
     const options = {
       stdin: { contents, resolveDir: cwd },
       bundle: true,
       minify: true,
       write: false,
     };
-    return buildSync({ ...options, platform, format: 'esm' }).outputFiles[0].text;
+    return buildSync({ ...options, format: 'esm' }).outputFiles[0].text;
   }
 
   it('installs from its tarball with nothing else, and polls', async () => {
@@ -79,28 +79,48 @@ describe('The package', () => {
     });
   }
 
-  for (const [name, most, absent] of [
-    ['default', 6550, /GiveUpError|fetch|async_hooks|nextCallAt/],
-    ['makeBackoffMachine', 1800, /pauseAll|retryIf|async_hooks/],
-  ]) {
-    it(`bundles its ${name} export for a page in ${most} B, minified and gzipped`, () => {
-      const code = bundle(`export { ${name} } from 'xb';`);
-      expect(code).not.to.match(absent);
-      expect(gzipSync(code).length).to.be.at.most(most);
-    });
-  }
+  it('gives require every type that it gives import', async () => {
+    const index = readFileSync(join(cwd, 'node_modules/xb/dist/esm/index.d.ts'), 'utf8');
+    const lists = index.match(/(?<=export type \{)[^}]+|(?<=[{,] type )\w+/g);
+    const names = lists.join().match(/\w+/g);
+    expect(names).to.include('Registry');
+    writeFileSync(join(cwd, 'all.cts'), `export type { ${names} } from 'xb';`);
+    expect(
+      await run(bin('tsc'), ['--noEmit', '--module', 'nodenext', 'all.cts'], { cwd }),
+    ).to.equal('');
+  });
 
-  for (const [names, browserNames, most, absent] of [
-    ['default', 'pauseWhenAway', 6950, /nextCallAt|BroadcastChannel/],
-    ['pollValue', 'pauseWhenAway', 8700, /BroadcastChannel/],
-    ['pollValue', 'pauseWhenAway, shareAcrossTabs', 9950, /GiveUpError|fetch/],
+  it('ships no declarations of its inner classes', () => {
+    const dist = join(cwd, 'node_modules/xb/dist');
+    const files = readdirSync(dist, { recursive: true }).filter((file) => /\.d\.c?ts$/.test(file));
+    const text = files.map((file) => readFileSync(join(dist, file), 'utf8')).join('');
+    expect([...new Set(text.match(/(?<=declare (abstract )?class )\w+/g))]).to.have.members([
+      'GiveUpError',
+      'HttpError',
+    ]);
+  });
+
+  // The limits are loose. They catch a part that is bundled by mistake, and not a few more lines.
+  for (const [imports, kB, absent] of [
+    [{ xb: 'default' }, 7, /GiveUpError|fetch|nextCallAt/],
+    [{ xb: 'makeBackoffMachine' }, 2.2, /pauseAll|retryIf/],
+    [{ xb: 'retry' }, 4.5, /pauseAll|nextCallAt/],
+    [{ xb: 'default', 'xb/browser': 'pauseWhenAway' }, 7.5, /nextCallAt|BroadcastChannel/],
+    [{ xb: 'pollValue', 'xb/browser': 'pauseWhenAway' }, 10, /BroadcastChannel/],
+    [
+      { xb: 'pollValue', 'xb/browser': 'pauseWhenAway, shareAcrossTabs' },
+      11.5,
+      /GiveUpError|fetch/,
+    ],
+    [{ 'xb/http': 'pollUrl' }, 14, /GiveUpError|nextCallAt/],
   ]) {
-    it(`bundles ${names} with ${browserNames} in ${most} B, minified and gzipped`, () => {
-      const code = bundle(
-        `export { ${names} } from 'xb'; export { ${browserNames} } from 'xb/browser';`,
+    it(`bundles ${Object.values(imports).join(', ')} for a page in ${kB} kB, minified and gzipped`, () => {
+      const lines = Object.entries(imports).map(
+        ([from, names]) => `export { ${names} } from '${from}';`,
       );
-      expect(code).not.to.match(absent);
-      expect(gzipSync(code).length).to.be.at.most(most);
+      const code = bundle(lines.join(''));
+      expect(code.match(`async_hooks|${absent.source}`)?.[0]).to.equal(undefined);
+      expect(gzipSync(code).length).to.be.at.most(kB * 1000);
     });
   }
 

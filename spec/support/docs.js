@@ -10,11 +10,12 @@ export function readPage(page) {
   return readFileSync(join(ROOT, page), 'utf8');
 }
 
-/** The code blocks of some Markdown, each with its language. */
+/** The code blocks of some Markdown, each with its language and the line of its opening fence. */
 export function blocksOf(markdown) {
-  return Array.from(markdown.matchAll(/^```(\w+)\n(.*?)^```$/gms), ([, language, code]) => ({
-    language,
-    code,
+  return Array.from(markdown.matchAll(/^```(\w+)\n(.*?)^```$/gms), (match) => ({
+    language: match[1],
+    code: match[2],
+    line: markdown.slice(0, match.index).split('\n').length,
   }));
 }
 
