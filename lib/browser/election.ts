@@ -47,8 +47,9 @@ export function elect(
   informed: Promise<void>,
   onChange: (leads: boolean) => void,
 ): Candidacy {
+  const withdrawal = new AbortController();
+  const { signal } = withdrawal;
   let leads = false;
-  let withdrawn = false;
   let hasVisibleLock = false;
   let freeLeader: (() => void) | undefined;
   let freeVisible: (() => void) | undefined;
@@ -73,32 +74,29 @@ export function elect(
     });
   }
 
-  const onVisibility = (): void => claimVisible(false);
-
   function enter(): void {
     greetingTimeout?.clear();
-    document.addEventListener('visibilitychange', onVisibility);
-    onVisibility();
+    document.addEventListener('visibilitychange', () => claimVisible(false), { signal });
+    claimVisible(false);
     claimLead();
   }
 
   navigator.locks.query().then(
     ({ held }) => {
-      if (withdrawn) return;
+      if (signal.aborted) return;
       if (!held!.some((each) => each.name === name)) return enter();
       greetingTimeout = after(GREETING_MS, enter);
       void informed.then(() => greetingTimeout?.isSet() && enter());
     },
     // A sandboxed frame, or a site whose storage is blocked, may not use locks. It polls for itself.
-    () => withdrawn || onChange(true),
+    () => signal.aborted || onChange(true),
   );
 
   return {
     seize: () => (isHidden() ? claimLead(true) : claimVisible(true)),
     withdraw() {
-      withdrawn = true;
+      withdrawal.abort();
       greetingTimeout?.clear();
-      document.removeEventListener('visibilitychange', onVisibility);
       freeVisible?.();
       freeLeader?.();
     },

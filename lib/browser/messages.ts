@@ -29,6 +29,8 @@ export interface Write<T> {
   writtenAt: number;
   valueId: string | undefined;
   value: T | undefined;
+  /** Whether it is sent again, for a leader that missed it. Tabs that have it already pass it by. */
+  isRepeat?: true;
 }
 
 /** Asks the leader for an update, and to answer the refreshes with these ids. */

@@ -125,8 +125,8 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     this.#onWrite(write);
   }
 
-  #onWrite({ writtenAt, valueId, value }: Write<T>): void {
-    if (writtenAt <= this.#version.writtenAt) return;
+  #onWrite({ writtenAt, valueId, value, isRepeat }: Write<T>): void {
+    if (isRepeat && writtenAt <= this.#version.writtenAt) return;
     this.#advanceTo({ asOf: writtenAt, writtenAt });
     if (valueId) this.#local.set(value as T, valueId);
     else this.#local.clear();
@@ -206,6 +206,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
         writtenAt: this.#version.writtenAt,
         valueId: this.#valueId(),
         value: state.value,
+        isRepeat: true,
       });
     } else if (supersedes(update, this.#version, state.done, this.#leads)) {
       this.#adopt(update);

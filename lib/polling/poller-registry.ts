@@ -39,7 +39,6 @@ export class PollerRegistry {
   killedInCall = new WeakSet<Poller>();
   #limits = NO_LIMITS;
   #abortedByClose = 0;
-  readonly #paused = new Set<Poller>();
   /** All pollers are paused while any reason stands, so that none undoes another. */
   readonly #reasonsToPause = new Set<unknown>();
 
@@ -83,11 +82,6 @@ export class PollerRegistry {
     return poller.id;
   }
 
-  remove(poller: Poller): void {
-    this.byId.delete(poller.id);
-    this.#paused.delete(poller);
-  }
-
   kill(id: string | undefined): boolean {
     const found = this.byId.get(id!) ?? [...this.followers].find((each) => id && each.id === id);
     found?.kill();
@@ -99,18 +93,13 @@ export class PollerRegistry {
     for (const each of [...this.byId.values(), ...this.followers]) each.kill();
   }
 
-  isPaused(poller: Poller): boolean {
-    return this.#reasonsToPause.size > 0 || (this.#paused.size > 0 && this.#paused.has(poller));
-  }
-
-  setPaused(poller: Poller, paused: boolean): void {
-    this.#paused[paused ? 'add' : 'delete'](poller);
-    poller.syncPause();
+  get isPaused(): boolean {
+    return this.#reasonsToPause.size > 0;
   }
 
   setAllPaused(reason: unknown, paused: boolean): void {
     this.#reasonsToPause[paused ? 'add' : 'delete'](reason);
-    for (const poller of this.byId.values()) poller.syncPause();
+    for (const poller of this.byId.values()) poller.setPaused();
   }
 
   /** Several at once end together, by the earliest deadline. */
@@ -138,7 +127,10 @@ export class PollerRegistry {
   #abortCalls(): void {
     const running = Array.from(this.byId.values()).filter(({ state }) => state === 'running');
     this.#abortedByClose += running.length;
-    for (const poller of running) poller.abandon();
+    for (const poller of running) {
+      poller.kill();
+      poller.abortCall();
+    }
     // Calls that were killed earlier may hang too, and would keep their slots for good.
     this.killedInCall = new WeakSet();
     this.groups.forEach((group) => group.releaseAll());

@@ -1,4 +1,4 @@
-import { reasonOf, unwatch, watch, type Abortable } from '../call/aborts.js';
+import { namedError, reasonOf, unwatch, watch, type Abortable } from '../call/aborts.js';
 import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
 import { logFailure, notify } from '../call/notify.js';
@@ -38,6 +38,7 @@ export class Poller
   #ticket: Ticket<Waiter> | undefined;
   /** Whether its group's hold has put this call off. A second hold must not, or it could starve. */
   #isPutOff = false;
+  #isPaused = false;
   /**
    * The running call, if it has a timeout to stop or somebody to tell. Keeping every call would
    * make a poll a tenth slower, since the garbage collector must visit what points at new objects.
@@ -49,7 +50,7 @@ export class Poller
   constructor(
     readonly id: string,
     private readonly callback: Callback,
-    private options: PollerOptions,
+    public options: PollerOptions,
     private group: Group | undefined,
     /** The registry's, for all that its options leave out. */
     private readonly settings: PollSettings,
@@ -69,11 +70,6 @@ export class Poller
 
   get unref(): boolean {
     return this.options.unref ?? this.settings.unref;
-  }
-
-  /** The unit that `do` named, if any. */
-  get unit(): number | undefined {
-    return this.options.unit;
   }
 
   get killSignal(): AbortSignal | undefined {
@@ -137,21 +133,22 @@ export class Poller
     this.#reschedule(() => retime(this, this.curve, before));
   }
 
-  /** Call this when the registry has paused or resumed it. */
-  syncPause(): void {
+  /** Also call this when the registry as a whole is paused or resumed. */
+  setPaused(isPaused = this.#isPaused): void {
+    this.#isPaused = isPaused;
     const wasPaused = this.state === 'paused';
-    if (!isRunning(this) && wasPaused !== this.registry.isPaused(this)) this.#wait(clock());
+    if (!isRunning(this) && wasPaused !== (isPaused || this.registry.isPaused)) this.#wait(clock());
   }
 
-  /** Aborts the running call of a poller that has a listener, and goes on without it. */
-  abortCall(reason: Error): void {
-    this.#call?.abort(reason);
+  /** Aborts the running call and goes on without it, if that call is kept. */
+  abortCall(): void {
+    this.#call?.abort(namedError('AbortError', 'the call was aborted'));
   }
 
   /** A running call is aborted, but keeps its slot until it ends. */
   kill(reason?: unknown): void {
     if (this.state === 'killed') return;
-    this.registry.remove(this);
+    this.registry.byId.delete(this.id);
     unwatch(this.killSignal, this);
     if (isRunning(this)) this.registry.killedInCall.add(this);
     this.#call?.unref();
@@ -163,12 +160,6 @@ export class Poller
   /** The `signal` option was aborted. */
   abort(reason: unknown): void {
     this.kill(reason);
-  }
-
-  /** Kills it, and waits no longer for its call. */
-  abandon(): void {
-    this.kill();
-    this.#call?.abandon();
   }
 
   snapshot(): Snapshot {
@@ -290,7 +281,12 @@ export class Poller
 
   #wait(now: number, outcome?: Outcome): void {
     if (this.state === 'killed') this.#tell(outcome);
-    else this.#transition(this.registry.isPaused(this) ? 'paused' : 'waiting', now, outcome);
+    else
+      this.#transition(
+        this.#isPaused || this.registry.isPaused ? 'paused' : 'waiting',
+        now,
+        outcome,
+      );
   }
 
   /** Lets go of what the old state held, and takes what the new one needs. */

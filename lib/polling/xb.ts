@@ -46,12 +46,12 @@ export function createXb(settings?: Settings): Registry {
     update(id, options) {
       const { unit: _unit, group, ...timing } = registry.check(options, UPDATE_RULES);
       const poller = find(id);
-      refuseAmbiguous(options, poller?.unit, registry.settings.given.unit);
+      refuseAmbiguous(options, poller?.options.unit, registry.settings.given.unit);
       poller?.update(timing, group);
       return !!poller;
     },
-    pause: byId((poller) => registry.setPaused(poller, true)),
-    resume: byId((poller) => registry.setPaused(poller, false)),
+    pause: byId((poller) => poller.setPaused(true)),
+    resume: byId((poller) => poller.setPaused(false)),
     pauseAll: () => registry.setAllPaused('pauseAll', true),
     resumeAll: () => registry.setAllPaused('pauseAll', false),
     killAll: () => registry.killAll(),

@@ -1,4 +1,3 @@
-import { namedError } from '../call/aborts.js';
 import type { Outcome } from '../call/call.js';
 import { isThenable, log } from '../call/notify.js';
 import { NETWORK_DEFAULTS, type PollSettings } from '../options/timing.js';
@@ -115,7 +114,7 @@ export class PollerDriver<T> implements Driver<T> {
     this.#call = undefined;
     if (callsAtOnce) this.#poller?.wake();
     else this.#poller?.reset();
-    this.#poller?.abortCall(namedError('AbortError', 'the value was set or cleared'));
+    this.#poller?.abortCall();
     this.publish();
   }
 
