@@ -1,7 +1,8 @@
 import { expect } from 'chai';
+import fc from 'fast-check';
 import sinon from 'sinon';
 import { pauseWhenAway, shareAcrossTabs } from '../../lib/browser/index.js';
-import { createXb, pollValue } from '../../lib/index.js';
+import { createXb, pollValue, valuesByKey } from '../../lib/index.js';
 import { onBothTimers } from '../support/clocks.js';
 import { makeChannels, makeLocks } from './stand-ins.js';
 
@@ -50,6 +51,7 @@ onBothTimers('shareAcrossTabs', (t) => {
       const tab = {
         ...shared,
         xb,
+        page,
         join: inTab(() => {
           unsubscribe = shared.subscribe(noop);
           tab.channel = [...(BroadcastChannel?.open ?? [])].at(-1);
@@ -214,6 +216,177 @@ onBothTimers('shareAcrossTabs', (t) => {
       b.xb.killAll();
       await t.tick(50);
       expect([outcome.error.name, b.get().done, a.get().done]).to.eql(['AbortError', true, false]);
+    });
+
+    it('ends in a following tab at a kill of its id, at its signal, and at close', async () => {
+      const controller = new AbortController();
+      const { signal } = controller;
+      const [a, b, c, d] = [
+        await open('a'),
+        await open('b'),
+        await open('c', { signal }),
+        await open('d'),
+      ];
+      expect([b.xb.list(), b.xb.kill('other'), b.xb.kill('id')]).to.eql([[], false, true]);
+      controller.abort();
+      await d.xb.close();
+      const late = await open('late', { signal });
+      await a.leave();
+      await t.tick(1000);
+      expect([[b, c, d, late].map((tab) => tab.get().done), calls]).to.eql([
+        Array(4).fill(true),
+        ['a 0'],
+      ]);
+    });
+
+    for (const writer of ['the leader', 'a follower', 'a tab with no subscriber']) {
+      for (const [write, value, nextCall] of [
+        ['set', 'new', 'a 195'],
+        ['clear', 'initial', 'a 105'],
+      ]) {
+        it(`takes a ${write} from ${writer} to every tab, past a running call`, async () => {
+          const lasts = [];
+          act = (backoff) => (lasts.push(backoff.last), t.sleep(10).then(() => 'old'));
+          const options = { initial: 'initial', min: 90 };
+          const all = [
+            await open('a', options),
+            await open('b', options),
+            await open('c', options),
+          ];
+          const idle = await open('idle', { ...options, idle: true });
+          await t.tick(105);
+          const tab = { 'the leader': all[0], 'a follower': all[1] }[writer] ?? idle;
+          tab[write]('new');
+          expect(tab.get().value).to.equal(value);
+          await t.tick(9);
+          expect(all.map((each) => each.get().value)).to.eql([value, value, value]);
+          await t.tick(85);
+          expect([calls[2], lasts[2]]).to.eql([nextCall, value]);
+        });
+      }
+    }
+
+    it('lets no result that is on its way undo a write', async () => {
+      act = slowCount;
+      const [a, b] = [await open('a'), await open('b')];
+      const values = [];
+      await t.tick(115);
+      const delayed = sinon.stub(b.channel, 'postMessage');
+      b.set('new');
+      const leave = b.subscribe(({ value }) => values.push(value));
+      await t.tick(10);
+      delayed.restore();
+      expect(a.get().value).to.equal(2);
+      await open('c');
+      expect([a.get().value, [...new Set(values)]]).to.eql(['new', ['new']]);
+      leave();
+    });
+
+    it('ends in every tab at a set that until accepts, and goes on in all after a clear', async () => {
+      act = (_, call) => call;
+      const until = (value) => value === 'done';
+      const both = [await open('a', { until }), await open('b', { until })];
+      both[1].set('done');
+      await t.tick(1000);
+      expect([both.map((tab) => tab.get().done), calls]).to.eql([[true, true], ['a 0']]);
+      both[1].clear();
+      await t.tick(0);
+      for (const tab of both) expect(tab.get()).to.include({ value: 2, done: false });
+      expect(() => both[1].set(noop)).to.throw(TypeError, 'cannot be cloned');
+    });
+
+    for (const [cause, state, provoke, at] of [
+      ['a missed call', 'visible', noop, 8000],
+      ['an unanswered refresh', 'visible', (tab) => tab.refresh(), 2000],
+      ['an unanswered refresh', 'hidden', (tab) => tab.refresh(), 2000],
+    ]) {
+      it(`takes over in a ${state} tab from a stuck leader after ${cause}`, async () => {
+        act = (_, number) => number;
+        const [a, b] = [
+          await open('a', { state, min: 5000 }),
+          await open('b', { state, min: 5000 }),
+        ];
+        a.channel.isCut = true;
+        a.xb.pauseAll();
+        void provoke(b);
+        await t.tick(at + 1);
+        expect(calls[1]).to.be.oneOf([`b ${at}`, `b ${at + 1}`]);
+        a.channel.isCut = false;
+        a.xb.resumeAll();
+        void b.refresh();
+        await t.tick(5000);
+        expect([calls.filter((each) => each[0] === 'a'), a.get()]).to.eql([['a 0'], b.get()]);
+      });
+    }
+
+    it('leaves the lead to a leader whose call is slow, or that is paused', async () => {
+      act = () => t.sleep(10_000);
+      const [a, b] = [await open('a'), await open('b')];
+      await t.tick(10_050);
+      a.xb.pauseAll();
+      await t.tick(10_000);
+      expect([calls, b.get().paused]).to.eql([['a 0'], true]);
+    });
+
+    it('works with valuesByKey', async () => {
+      globalThis.document = new EventTarget();
+      const [a, b] = [1, 2].map(() =>
+        valuesByKey((key) =>
+          shareAcrossTabs(
+            pollValue(() => calls.push(key), { xb: t.xb }),
+            key,
+          ),
+        ),
+      );
+      const leaves = [a('x'), b('x'), b('y')].map((value) => value.subscribe(noop));
+      await t.tick(10);
+      expect([calls, a('x').get().value, b('x').get().value]).to.eql([['x', 'y'], 1, 1]);
+      const kept = b('x');
+      a.clear();
+      await t.tick(10);
+      expect(kept.get().value).to.equal(3);
+      b.clear();
+      for (const leave of leaves) leave();
+    });
+
+    it('agrees in all tabs after any events, and answers every refresh', async () => {
+      const event = fc.tuple(
+        fc.nat(2),
+        fc.constantFrom('toggle', 'hidden', 'visible', 'set', 'clear', 'refresh'),
+        fc.constantFrom(0, 0, 3, 10, 120),
+      );
+      let runs = 0;
+      const property = fc.asyncProperty(fc.array(event, { minLength: 20 }), async (events) => {
+        let stored = 0;
+        act = () => Promise.resolve(stored).then((value) => t.sleep(5).then(() => value));
+        const options = { name: `run ${runs++}`, max: 400 };
+        const all = [await open('a', options), await open('b', options), await open('c', options)];
+        const [away, outcomes] = [new Set(), []];
+        for (const [index, name, ms] of events) {
+          const tab = all[index];
+          await tab.become(/hidden|visible/.test(name) ? name : tab.page.visibilityState);
+          if (name === 'toggle')
+            await (away.delete(tab) ? tab.join() : (away.add(tab), tab.leave()));
+          if (name === 'refresh') outcomes.push([stored, t.track(tab.refresh())]);
+          if (name === 'set' || name === 'clear') tab[name](++stored);
+          await t.tick(ms);
+          for (const each of all.filter((other) => !away.has(other))) {
+            if (/set|clear/.test(name)) expect(each.get().value ?? stored).to.equal(stored);
+          }
+        }
+        for (const tab of away) await tab.join();
+        await t.tick(1000);
+        for (const tab of all) expect(tab.get().value, 'the final value').to.equal(stored);
+        for (const [least, { value }] of outcomes) expect(value, 'a refresh').to.be.at.least(least);
+        expect(all.flatMap((tab) => tab.xb.list())).to.have.length(1);
+        for (const tab of all) await tab.leave();
+      });
+      await fc.assert(property, {
+        seed: 1,
+        numRuns: 30,
+        includeErrorInReport: true,
+        endOnFailure: true,
+      });
     });
 
     it('makes no call in a waiting tab that is resumed', async () => {

@@ -102,7 +102,7 @@ onBothTimers('The recipe', (t) => {
 
   it('for a health check names the pollers that hang or keep failing', async () => {
     const health = await runRecipe('Check for stuck pollers', { Xb: t.xb }, 'return health;');
-    t.xb.init({ min: 5000, onError() {} });
+    t.xb.init({ min: 5000, factor: 1, onError() {} });
     for (const [id, act] of Object.entries({ fine() {}, hang, fail })) t.poll(act, { id });
     await t.tick(30_000);
     expect(health()).to.eql({ ok: true, stuck: [] });

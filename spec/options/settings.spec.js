@@ -17,17 +17,29 @@ onBothTimers('Settings', (t) => {
     [[{ min: '250', max: ' 1e3 ', factor: '3' }], {}, [250, 750, 1000]],
     [[{ min: ' 1.1 ', max: 'Infinity', unit: ' Secs ' }], {}, [1100, 2200]],
     [[{ min: 5 }, { min: undefined }, undefined], { max: undefined }, [5, 10]],
-    [[{ min: 5000 }], {}, [5000, 5000]],
+    [[{ min: 5000 }], {}, [5000, 10_000, 20_000, 40_000, 50_000, 50_000]],
+    [[{ min: 5000 }, { min: 100 }], {}, [100, 200, 400, 800, 1000, 1000]],
+    [[{ min: 5000 }], { min: 600 }, [600, 1000, 1000]],
+    [[{ max: 2000 }, { min: 5000 }], { factor: 20 }, [5000, 50_000]],
+    [[{ max: 2000 }, { min: 5000 }, { min: 600 }], {}, [600, 1200, 2000, 2000]],
+    [[{ max: 5000 }], { min: 5000 }, [5000, 5000]],
+    [[{ max: 1000 }], { min: 1000 }, [1000, 1000]],
+    [[], { min: 999 }, [999, 1000, 1000]],
+    [[], { min: 1000, factor: 1 }, [1000, 1000]],
+    [[], { min: 1000, max: 1000 }, [1000, 1000]],
+    [[{ min: '600ms' }, { max: 2000 }, { unit: 's' }], {}, [600, 1200, 2400]],
+    [[{ unit: ' Minutes', min: 1, max: '90s' }], {}, [60_000, 90_000]],
+    [[{ unit: 'h' }], { min: '1s', max: 0.001 }, [1000, 2000, 3600]],
     [[{ min: 5000 }, { max: 15_000 }], {}, [5000, 10_000, 15_000]],
     [[{ min: 5000 }, { min: 600 }], {}, [600, 1000]],
     [[{ min: 50 }, { max: 20 }, { jitter: 0 }], {}, [20, 20]],
     [[], { min: 0.5, unit: 'seconds' }, [500, 1000, 1000]],
-    [[], { min: 5000 }, [5000, 5000]],
+    [[], { min: 1000 }, [1000, 2000, 4000, 8000, 10_000, 10_000]],
     [[], { max: 1 }, [1, 1]],
     [[{ min: 1, max: 8, unit: 's' }], { min: 3 }, [3000, 6000, 8000]],
     [[{ min: 1, max: 2, unit: 's' }], { min: 600, unit: 'MILLIS' }, [600, 1200, 2000]],
     [[{ unit: 's', max: 20 }], {}, [2000, 4000]],
-    [[], { unit: 's', min: 5 }, [5000, 5000]],
+    [[], { unit: 's', min: 5 }, [5000, 10_000]],
     [[], { unit: 's', max: 30 }, [2000, 4000, 8000, 16_000, 30_000]],
     [[{ min: 100 }], { unit: 's', max: 30 }, [100, 200]],
     [[], { unit: 's', timeout: 30 }, [2, 4]],
@@ -137,19 +149,19 @@ onBothTimers('Settings', (t) => {
   });
 
   const refused = [
-    [{ min: 0 }, RangeError, 'min must be a positive number; got 0'],
+    [{ min: 0 }, RangeError, /min must be a positive number.*; got 0/],
     [{ min: -1 }, RangeError, 'got -1'],
     [{ min: NaN }, RangeError, 'got NaN'],
     [{ min: Infinity }, RangeError, 'got Infinity'],
-    [{ min: '1s' }, TypeError, 'got "1s"'],
+    [{ min: '0s' }, RangeError, 'got "0s"'],
     [{ min: '' }, TypeError, 'got ""'],
     [{ min: '0x10' }, TypeError, 'got "0x10"'],
     [{ min: '1,000' }, TypeError, 'got "1,000"'],
     [{ min: null }, TypeError, 'got null'],
     [{ min: Object.create(null) }, TypeError, 'got Object'],
-    [{ max: true }, TypeError, 'max must be a positive number or Infinity; got true'],
+    [{ max: true }, TypeError, /max must be a positive number or Infinity.*; got true/],
     [{ min: 9, max: 8 }, RangeError, 'min must be at most max (8); got 9'],
-    [{ unit: 'minutes' }, RangeError, 'ms, millis, milliseconds, s, secs, seconds; got "minutes"'],
+    [{ unit: 'months' }, RangeError, 'ms, s, min, h or days; got "months"'],
     [{ unit: 1 }, TypeError, 'unit must be'],
     [{ factor: 0.5 }, RangeError, 'factor must be 1 or more'],
     [{ jitter: 1.5 }, RangeError, 'jitter must be a number from 0 to 1'],
@@ -183,5 +195,14 @@ onBothTimers('Settings', (t) => {
     expect(() => t.xb.init({ id: 'a' })).to.throw(TypeError, 'got "id"');
     for (const concurrency of [0, 1.5])
       expect(() => t.xb.init({ concurrency })).to.throw(RangeError);
+  });
+
+  it('that are one duration get a message that suggests min and max', async () => {
+    const hint = 'options must be an object, such as { min, max }';
+    for (const options of [1000, '30s']) {
+      expect(() => t.xb.do(() => {}, options)).to.throw(TypeError, hint);
+      expect(() => t.xb.init(options)).to.throw(TypeError, hint);
+      expect(await retry(() => {}, options).catch(String)).to.include(hint);
+    }
   });
 });

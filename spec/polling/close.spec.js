@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { expect } from 'chai';
 import { hang, onBothTimers, rejectOnAbort } from '../support/clocks.js';
 
@@ -69,10 +70,45 @@ onBothTimers('close', (t) => {
 
   it('rejects bad options, and closes nothing', async () => {
     const { times } = t.poll();
-    for (const options of [{ deadline: -1 }, { timeout: 5 }, 5000]) {
+    for (const options of [{ deadline: -1 }, { timeout: 5 }, 5000, '5s']) {
       expect(await t.xb.close(options).catch(String)).to.include('Error: xb: ');
     }
     await t.tick(2);
     expect(times).to.eql([2]);
+  });
+
+  it('resolves with the number of calls that it aborted', async () => {
+    for (const act of [hang, hang, () => t.sleep(20), ({ kill }) => hang(kill()), undefined])
+      t.poll(act);
+    await t.tick(2);
+    const first = [t.xb.close({ deadline: '50ms' }), t.xb.close()].map(t.track);
+    await t.tick(50);
+    expect([...first.map(({ value }) => value), await t.xb.close()]).to.eql([2, 2, 0]);
+  });
+
+  it('serves as the listener of a signal or an event', async () => {
+    const [process, target] = [new EventEmitter().once('SIGTERM', t.xb.close), new EventTarget()];
+    target.addEventListener('pagehide', t.xb.close);
+    for (const emit of [
+      () => process.emit('SIGTERM', 'SIGTERM', 15),
+      () => target.dispatchEvent(new Event('pagehide')),
+    ]) {
+      t.poll();
+      emit();
+      await t.tick(0);
+      expect(t.xb.list()).to.eql([]);
+    }
+  });
+
+  it("leaves no timer for a group's spacing or hold, though both still count", async () => {
+    t.xb.init({ groups: { rate: 0.01 }, start: 'now' });
+    t.poll(undefined, { group: 'a' });
+    t.poll(({ holdGroupMs }) => holdGroupMs(200_000), { group: 'b' });
+    await t.tick(10);
+    await t.xb.close();
+    expect(await t.timersLeft()).to.equal(0);
+    const polls = ['a', 'b'].map((group) => t.poll(({ kill }) => kill(), { group }));
+    await t.tick(300_000);
+    expect(polls.map(({ times }) => times)).to.eql([[100_000], [200_000]]);
   });
 });

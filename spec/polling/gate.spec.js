@@ -37,49 +37,62 @@ onBothTimers('The concurrency limit', (t) => {
     expect(await callsBy(300)).to.equal('a@10 b@10 c@110 d@110 e@210');
   });
 
-  it('gives woken pollers the next free slots', async () => {
+  it('gives woken pollers every other free slot', async () => {
     start(1, 'abcd');
     await t.tick(50);
     ['d', 'c', 'd'].forEach(t.xb.wake);
-    expect(await callsBy(310)).to.equal('a@10 d@110 c@210 b@310');
+    expect(await callsBy(310)).to.equal('a@10 d@110 b@210 c@310');
   });
 
-  it('keeps for a woken poller a slot that is freed before the next timer turn', async () => {
+  it('leaves no slot free for a woken poller that has yet to reach the line', async () => {
     const free = occupy(1);
     start(1, 'xy');
     await t.tick(20);
     t.xb.wake('y');
     free();
-    expect(await callsBy(21)).to.equal('y@20');
+    await turn();
+    expect(calls).to.eql(['x@20']);
+    await callsBy(21);
   });
 
-  it('keeps no more slots than there are woken pollers', async () => {
-    const free = occupy(3);
-    start(3, 'wxyz');
-    await t.tick(20);
-    t.xb.wake('z');
-    free();
-    await turn();
-    expect(calls).to.eql(['w@20', 'x@20']);
-    expect(await callsBy(21)).to.equal('w@20 x@20 z@20');
+  it('goes on in a group whose idle members are woken all the time', async () => {
+    t.xb.init({ groups: { concurrency: 1 }, min: 1e6 });
+    const member = (start) => t.poll(() => t.sleep(10), { group: 'g', start });
+    const [idle, due] = ['wait', 'now'].map((start) =>
+      Array.from({ length: 500 }, () => member(start)),
+    );
+    for (const first of [0, 250]) {
+      t.poll((_, call) => t.xb.wake(idle[first + (call % 250)].id), { min: 1, max: 1 });
+    }
+    await t.tick(1000);
+    expect(due.filter(({ times }) => times.length)).to.have.length.within(50, 52);
+    await callsBy(1000);
   });
 
-  it('does not hold back pollers that were woken earlier for one that is woken now', async () => {
-    const free = occupy(2);
-    start(2, 'wxyz');
+  it('serves due pollers at every other turn beside 100 that keep waking themselves', async () => {
+    t.xb.init({ concurrency: 1, min: 1e6, start: 'now' });
+    for (let i = 0; i < 100; i++) t.poll(({ wake }) => t.sleep(10).then(wake));
+    const due = Array.from({ length: 1000 }, () => t.poll(() => t.sleep(10)));
+    await t.tick(22_000);
+    // All 1,100 were due at first.
+    expect(due.at(-1).times[0]).to.be.within(20_000, 2 * 1100 * 10);
+    await callsBy(22_000);
+  });
+
+  it('starts an unref poller from a timer, so that the process can exit between two calls', async () => {
+    const free = occupy(1);
+    start(1, 'x');
+    t.xb.init({ unref: true });
     await t.tick(20);
-    ['z', 'y'].forEach(t.xb.wake);
-    await t.tick(10);
-    t.xb.wake('x');
     free();
     await turn();
-    expect(calls).to.eql(['z@30', 'y@30']);
-    await callsBy(31);
+    expect(calls).to.eql([]);
+    expect(await callsBy(21)).to.equal('x@20');
   });
 
   it('does not starve a poller behind others that keep waking themselves', async () => {
     start(1, 'abcd', ({ id }) => id < 'c' && t.xb.wake(id));
-    expect(await callsBy(710)).to.equal('a@10 b@110 a@210 b@310 c@410 a@510 b@610 d@710');
+    expect(await callsBy(710)).to.equal('a@10 b@110 a@210 c@310 b@410 d@510 a@610 b@710');
   });
 
   it('does not starve a poller behind an endless stream of woken ones', async () => {
@@ -87,7 +100,7 @@ onBothTimers('The concurrency limit', (t) => {
     start(1, ['first', 'patient', ...many]);
     await t.tick(20);
     many.forEach(t.xb.wake);
-    expect((await callsBy(10_110)).split(' ').at(-1)).to.equal('patient@10110');
+    expect(await callsBy(310)).to.equal('first@10 w0@110 patient@210 w1@310');
   });
 
   it("keeps a killed call's slot until it ends, and skips killed and paused pollers", async () => {

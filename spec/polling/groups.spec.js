@@ -93,12 +93,16 @@ onBothTimers('Limits', (t) => {
       expect(await callsBy(400)).to.equal('_1@0 a2@100 _2@200 a1@300');
     });
 
-    it("keep the registry's next free slot for a woken poller, as without a group", async () => {
-      t.xb.init({ concurrency: 1 });
-      const woken = t.poll(({ kill }) => kill(calls.push('woken')), { group: 'a', min: 1000 });
-      t.poll(({ kill }) => t.sleep(50).then(() => kill(t.xb.wake(woken.id))), { start: 'now' });
-      start('_1');
-      expect(await callsBy(60)).to.match(/^woken _1@5\d$/);
+    it('are asked for once, by a function that may start a poller in that very group', async () => {
+      t.xb.init({ groups: () => (start('a1', 100), { concurrency: 1 }) });
+      start('a2', 100);
+      expect(await callsBy(200)).to.equal('a1@0 a2@100');
+    });
+
+    it('forget a group whose first poller is refused', () => {
+      t.poll(undefined, { id: 'a1' });
+      expect(() => start('a1')).to.throw('unique');
+      t.xb.init({ groups: (name) => expect.fail(name) });
     });
 
     it('keep their spacing and their running calls after the last poller has gone', async () => {
@@ -123,7 +127,7 @@ onBothTimers('Limits', (t) => {
       ]) {
         expect(() => t.xb.init({ concurrency: 9, groups })).to.throw('xb: ');
       }
-      for (const group of ['', 5, null])
+      for (const group of ['', 5])
         expect(() => t.xb.do(hang, { group })).to.throw(TypeError, 'group');
       expect(t.xb.list().map(({ id, group }) => `${id} in ${group}`)).to.eql([
         'a1 in a',
@@ -198,6 +202,59 @@ onBothTimers('Limits', (t) => {
         [2, 52],
         [2, 6, 14, 30],
       ]);
+    });
+  });
+
+  describe('update', () => {
+    it('moves a waiting or queued poller to another group, or out of any', async () => {
+      t.xb.init({ groups: { concurrency: 1 } });
+      start('a1 a2 a3 a4 b1', 100);
+      t.xb.update('a2', { group: 'b' });
+      await t.tick(10);
+      t.xb.update('a4', { group: null });
+      expect(t.xb.list().map(({ group }) => group)).to.eql(['a', 'b', 'a', undefined, 'b']);
+      expect(await callsBy(200)).to.equal('a1@0 b1@0 a4@10 a3@100 a2@100');
+    });
+
+    it('lets a running call keep its slot and hold its old group, and overlaps nothing', async () => {
+      t.xb.init({ groups: { concurrency: 1 } });
+      const groups = [];
+      const { id, times } = t.poll(
+        ({ holdGroupMs, kill }, call) =>
+          call > 1 ? kill() : t.sleep(100).then(() => holdGroupMs(50)),
+        { group: 'a', start: 'now', min: 10, onCall: ({ group }) => groups.push(group) },
+      );
+      start('a1');
+      await t.tick(10);
+      t.xb.update(id, { group: 'b' });
+      start('b1');
+      expect([await callsBy(200), times, groups]).to.eql(['b1@10 a1@150', [0, 110], ['a', 'b']]);
+    });
+
+    it("frees a poller from its old group's hold, keeps its own, and puts it in the new one's", async () => {
+      const once = (group) => t.poll(({ kill }) => kill(), { group, min: 100 });
+      const [plain, woken, joining] = [once('a'), once('a'), once('b')];
+      const own = t.poll(({ holdMs, kill }, call) => (call > 1 ? kill() : holdMs(300)), {
+        group: 'a',
+        start: 'now',
+      });
+      start('a1', 0, ({ holdGroupMs }) => holdGroupMs(1000));
+      await t.tick(200);
+      t.xb.wake(woken.id);
+      for (const { id } of [plain, woken, own]) t.xb.update(id, { group: 'b' });
+      const late = once('b');
+      t.xb.update(late.id, { group: 'a' });
+      await t.tick(800);
+      const times = [plain, woken, own, joining, late].map((each) => each.times.join());
+      expect(times).to.eql(['200', '200', '0,300', '100', '1000']);
+    });
+
+    it("changes nothing if the new group's limits are bad", async () => {
+      t.xb.init({ groups: (name) => ({ rate: name === 'x' ? 0 : 1 }) });
+      const { id } = t.poll(undefined, { group: 'a' });
+      const before = t.xb.inspect(id);
+      expect(() => t.xb.update(id, { group: 'x', min: 500 })).to.throw('rate must be');
+      expect(t.xb.inspect(id)).to.eql(before);
     });
   });
 });

@@ -36,6 +36,7 @@ const steering = weighted(
   [10, fc.tuple(of('pause', 'resume', 'resume', 'kill'), id)],
   [4, fc.tuple(of('pauseAndResume'), id, upTo(8))],
   [8, fc.tuple(of('update'), id, fc.record(timing, { requiredKeys: [] }))],
+  [4, fc.tuple(of('update'), id, fc.record({ group: of(null, 'g', 'h') }))],
   [
     12,
     fc.tuple(

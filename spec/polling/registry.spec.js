@@ -1,4 +1,5 @@
 import { getEventListeners } from 'node:events';
+import { format } from 'node:util';
 import { expect } from 'chai';
 import Xb, { createXb } from '../../lib/index.js';
 import { hang, onBothTimers } from '../support/clocks.js';
@@ -80,7 +81,7 @@ onBothTimers('A registry', (t) => {
     t.xb.init({ min: 10, concurrency: 1, onError() {} });
     t.poll((_, call) => call < 3 && Promise.reject(error), { id: 'failing' });
     await t.tick(35);
-    const idle = { group: undefined, runningMs: 0 };
+    const idle = { group: undefined, runningMs: 0, heldMs: 0, groupHeldMs: 0 };
     const failing = {
       ...idle,
       id: 'failing',
@@ -131,5 +132,26 @@ onBothTimers('A registry', (t) => {
       await t.tick(10);
       expect([times, t.xb.kill(id)]).to.eql([[], false]);
     });
+  });
+
+  it('shows users its methods and nothing else', () => {
+    const kinds = Reflect.ownKeys(t.xb).map((key) => typeof t.xb[key]);
+    expect(new Set(kinds)).to.eql(new Set(['function']));
+  });
+
+  it('names the poller in the log, whatever was thrown and whatever its id', async () => {
+    const lines = [];
+    console.error.callsFake((...args) => lines.push(format(...args)));
+    for (const thrown of [new Error('down'), '100%d down', undefined]) {
+      t.poll(({ kill }) => Promise.reject(thrown).finally(kill), {
+        id: `feed %s ${lines.push('')}`,
+      });
+    }
+    await t.tick(2);
+    expect(lines[3]).to.include('Error: down').and.include('poller feed %s 1');
+    expect(lines.slice(4)).to.eql([
+      '100%d down (xb: poller feed %s 2)',
+      'undefined (xb: poller feed %s 3)',
+    ]);
   });
 });

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { until } from '../../lib/index.js';
+import { createXb, until } from '../../lib/index.js';
 import { gaps, hang, onBothTimers } from '../support/clocks.js';
 
 onBothTimers('Steering', (t) => {
@@ -76,9 +76,61 @@ onBothTimers('Steering', (t) => {
       expect(times).to.eql([2, 112]);
     });
 
+    it('derives the max of a lone min anew each time', async () => {
+      const { id, times } = t.poll(undefined, { min: 100 });
+      t.xb.update(id, { min: '2s', factor: 20 });
+      await t.tick(22_000);
+      t.xb.update(id, { min: 100 });
+      await t.tick(2000);
+      expect(gaps(times)).to.eql([2000, 20_000, 1000, 1000]);
+    });
+
+    it('refuses a bare number as ambiguous where do named another unit', async () => {
+      const { id, times } = t.poll(undefined, { min: 10, max: 60, unit: 's' });
+      for (const bare of [{ max: 30 }, { min: ' 5 ' }, { min: '1s', timeout: 30, group: 'a' }]) {
+        expect(() => t.xb.update(id, bare)).to.throw(TypeError, 'ambiguous');
+      }
+      await t.tick(10_000);
+      for (const clear of [
+        { max: Infinity },
+        { jitter: 0 },
+        { max: 40, unit: 's' },
+        { max: '15s' },
+      ]) {
+        t.xb.update(id, clear);
+      }
+      await t.tick(15_000);
+      t.xb.init({ unit: 'seconds' });
+      t.xb.update(id, { max: 12 });
+      await t.tick(12_000);
+      expect([gaps(times), t.xb.inspect(id).group]).to.eql([[10_000, 15_000, 12_000], undefined]);
+    });
+
+    it('with the values that a poller has changes nothing', async () => {
+      const starts = [
+        'wait',
+        'spread',
+        { delayMs: 200, dueInMs: 50_000 },
+        { delayMs: 200, dueInMs: 0 },
+      ];
+      const rows = starts.flatMap((start) =>
+        [
+          { min: '1s', max: '8s', jitter: 1, group: 'a' },
+          { min: 2, unit: 's', group: null },
+        ].map((options) => ({ options, ...t.poll(undefined, { ...options, start }) })),
+      );
+      for (let i = 0; i < 30; i++) {
+        t.xb.reset(rows[i % 4].id);
+        const before = t.xb.list();
+        for (const { id, options } of rows) t.xb.update(id, options);
+        expect(t.xb.list()).to.eql(before);
+        await t.tick(700);
+      }
+    });
+
     it('refuses bad options whole, and tells of an id that is not live', async () => {
       const { id, times } = t.poll();
-      for (const bad of [{ max: 'soon' }, { max: 5 }, { start: 'now' }, { group: 'a' }]) {
+      for (const bad of [{ max: 'soon' }, { max: 5 }, { start: 'now' }, { group: '' }]) {
         for (const each of [id, 'none'])
           expect(() => t.xb.update(each, { min: 9, ...bad })).to.throw('xb: ');
       }
@@ -93,6 +145,41 @@ onBothTimers('Steering', (t) => {
     });
     await t.tick(250);
     expect(gaps(times).map((ms) => Math.floor(ms / 10))).to.eql([10, 1, 1, 11]);
+  });
+
+  describe('a wake in a call that fails', () => {
+    const OPTIONS = { min: 1000, max: 60_000, start: 'now', onError() {} };
+    const fail = () => expect.fail('down');
+    for (const [how, act, timeout] of [
+      ['throws', ({ wake }) => fail(wake())],
+      ['rejects', async ({ wake }) => fail(wake())],
+      ['times out', ({ wake }) => (wake(), t.sleep(20)), 10],
+    ]) {
+      it(`counts as a reset if the call ${how}`, async () => {
+        const { times } = t.poll(act, { ...OPTIONS, timeout });
+        await t.tick(59_900);
+        expect(times).to.have.length(60);
+      });
+    }
+
+    it("stands if it comes from outside, from onError or through an earlier call's backoff", async () => {
+      let earlier;
+      const failSecond = (act) => (backoff, call) =>
+        call === 2 && t.sleep(10).then(() => fail(act?.(backoff)));
+      const polls = [
+        t.poll(
+          failSecond(({ id }) => t.xb.wake(id)),
+          OPTIONS,
+        ),
+        t.poll(failSecond(), { ...OPTIONS, onError: (_, { wake }) => wake() }),
+        t.poll(
+          (backoff, call) => ((earlier ??= backoff), failSecond(earlier.wake)(backoff, call)),
+          OPTIONS,
+        ),
+      ];
+      await t.tick(1020);
+      for (const { times } of polls) expect(times[2]).to.be.within(1010, 1011);
+    });
   });
 
   describe('reset in until', () => {
@@ -155,6 +242,44 @@ onBothTimers('Steering', (t) => {
         expect(times).to.eql([5000]);
       });
     }
+
+    for (const hold of ['holdMs', 'holdGroupMs']) {
+      for (const steer of ['wake', 'reset', 'update', 'join']) {
+        it(`restores ${hold} as a hold, which outranks ${steer}`, async () => {
+          t.poll((backoff) => backoff[hold](3_600_000), { start: 'now', group: 'g' });
+          await t.tick(1000);
+          const [start] = JSON.parse(JSON.stringify(t.xb.list()));
+          t.xb.killAll();
+          const xb = createXb({ min: '1s', max: '1 min' });
+          const times = [];
+          const callback = ({ kill }) => kill(times.push(t.clock.now));
+          const id = xb.do(callback, { start, group: 'g' });
+          if (steer === 'join') xb.do(callback, { group: 'g' });
+          else xb[steer](id, { max: '2s' });
+          await t.tick(3_599_000);
+          const newcomer = hold === 'holdMs' ? 2000 : 3_600_000;
+          expect(times).to.eql(steer === 'join' ? [newcomer, 3_600_000] : [3_600_000]);
+        });
+      }
+    }
+
+    it("keeps a group's hold as its own if it has no group now", async () => {
+      const { id, times } = t.poll(undefined, {
+        start: { delayMs: 5, dueInMs: 500, groupHeldMs: '500' },
+      });
+      t.xb.wake(id);
+      await t.tick(500);
+      expect(times).to.eql([500]);
+    });
+
+    it('takes one that 2.0.0 saved', async () => {
+      const start = JSON.parse(
+        '{"id":"a","group":"g","state":"waiting","delayMs":400,"dueInMs":250,"runningMs":0,"calls":2,"failures":0}',
+      );
+      const { times } = t.poll(undefined, { start, group: start.group });
+      await t.tick(1050);
+      expect(times).to.eql([250, 1050]);
+    });
 
     it('keeps its first wait through an update that gives no bound', async () => {
       const { id, times } = t.poll(undefined, { start: { delayMs: 200, dueInMs: 5000 } });

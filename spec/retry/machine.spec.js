@@ -23,7 +23,7 @@ onBothTimers('A backoff machine', (t) => {
 
   for (const [options, expected] of [
     [{ firstDuration: '10', durationCeiling: 30 }, [10, 20, 30]],
-    [{ firstDuration: 20_000 }, [20_000, 20_000]],
+    [{ firstDuration: 20_000 }, [20_000, 40_000]],
     [{ durationCeiling: 50 }, [50, 50]],
     [{ maxCallsBeforeReject: null, maxTimeElapsedBeforeReject: null }, [100, 200]],
   ]) {
@@ -113,7 +113,7 @@ onBothTimers('A backoff machine', (t) => {
     for (const options of [
       { firstDuration: 0 },
       { firstDuration: 9, durationCeiling: 8 },
-      { durationCeiling: '1s' },
+      { durationCeiling: 'soon' },
       { jitter: 2 },
       { signal: {} },
       { maxCallsBeforeReject: -1 },

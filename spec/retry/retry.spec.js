@@ -53,13 +53,14 @@ onBothTimers('retry and until', (t) => {
 
   it('until rejects on an error, unless retryIf accepts it', async () => {
     expect((await run(until, fail)).error.message).to.equal('failure 1');
-    const act = (call) => call.attempt === 1 && fail(call);
-    const { error } = await run(until, act, { retryIf: () => true, attempts: 3 });
-    expect([error.reason, error.attempts, error.cause.message]).to.eql([
-      'attempts',
-      3,
-      'failure 1',
-    ]);
+    for (const [failing, cause] of [
+      [1, undefined],
+      [3, 'failure 3'],
+    ]) {
+      const act = (call) => call.attempt === failing && fail(call);
+      const { error } = await run(until, act, { retryIf: () => true, attempts: 3 });
+      expect([error.reason, error.attempts, error.cause?.message]).to.eql(['attempts', 3, cause]);
+    }
     expect((await run(until, () => 0, { attempts: 1 })).error).not.to.have.property('cause');
   });
 
@@ -133,6 +134,30 @@ onBothTimers('retry and until', (t) => {
       expect(outcomes.flat().map(({ value }) => value)).to.eql(Array(100).fill(true));
     });
   }
+
+  it('leave the last call half as long again as the one before took', async () => {
+    const check = ({ attempt }) => t.sleep(attempt < 3 ? 2000 : 3000).then(() => attempt === 3);
+    const { value, times } = await run(until, check, {
+      min: 100,
+      max: 1e6,
+      factor: 1e4,
+      deadline: 20_000,
+    });
+    expect([value, times]).to.eql([true, [0, 2100, 16_750]]);
+  });
+
+  it('wait before the first call if told to', async () => {
+    for (const loop of [retry, until]) {
+      const { times } = await run(loop, (call) => call.attempt > 1 || fail(call), {
+        start: 'wait',
+        min: '5s',
+        retryIf: () => true,
+      });
+      expect(times).to.eql([5000, 15_000]);
+    }
+    const late = await run(until, () => true, { start: 'wait', min: '5s', deadline: '1s' });
+    expect([late.at, late.times, late.error.attempts]).to.eql([1000, [], 0]);
+  });
 
   it('cut the last wait neither below min nor into a hold', async () => {
     const atMin = await run(until, () => false, { min: 490, deadline: 1000, factor: 3 });
@@ -218,7 +243,7 @@ onBothTimers('retry and until', (t) => {
   it('reject bad options without a call', async () => {
     for (const options of [
       { attempts: 0 },
-      { deadline: '1m' },
+      { deadline: '1 month' },
       { min: 9, max: 8 },
       { retries: 3 },
     ]) {

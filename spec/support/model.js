@@ -6,8 +6,8 @@ const READINGS_MS = 0.2;
 export const TURNS_MS = 5;
 /** What a rate above 20 may make up for. */
 const CATCH_UP_MS = 10;
-/** Each of the 5 pollers can be passed once by each woken one, in its group's line and in the registry's. */
-const MOST_PASSES = 30;
+/** Of 5 pollers, 4 can be ahead of one, and a woken one between each two, in its group's line and in the registry's. */
+const MOST_PASSES = 16;
 
 /** The limits of the registry or of one group. */
 class Limits {
@@ -80,9 +80,15 @@ export class Model {
 
   do(id, options) {
     const { start, group, min } = options;
-    const limits = group ? [this.groups[group], this.registry] : [this.registry];
     const counts = { delay: 0, attempt: 0, count: 0, heldUntil: 0, freedAt: 0, passed: 0 };
-    const poller = { id, ...options, ...counts, limits, since: this.now, width: 0 };
+    const poller = {
+      id,
+      ...options,
+      ...counts,
+      limits: this.limitsOf(group),
+      since: this.now,
+      width: 0,
+    };
     this.pollers.set(id, poller);
     if (start === 'wait') this.backOff(poller);
     else if (start.delayMs) {
@@ -91,6 +97,27 @@ export class Model {
       this.dueIn(poller, start.dueInMs, start.dueInMs);
     } else this.dueIn(poller, 0, start === 'now' ? 0 : min);
     return poller;
+  }
+
+  limitsOf(group) {
+    return group ? [this.groups[group], this.registry] : [this.registry];
+  }
+
+  /** A running call stays in the group that it began in. */
+  move(poller, group) {
+    if ((group ?? undefined) === poller.group) return;
+    const { since, delay, min, width, limits } = poller;
+    // What the old group's hold did to its call is undone, but for the jitter.
+    if (limits[0].heldUntil) {
+      poller.earliest = Math.min(poller.earliest, since + min - 1);
+      poller.latest = Math.max(
+        poller.latest,
+        since + Math.max(delay, min) + 2,
+        this.now + width + 1,
+      );
+    }
+    Object.assign(poller, { group: group ?? undefined, limits: this.limitsOf(group) });
+    Object.assign(poller, { freedAt: this.now, passed: 0 });
   }
 
   clamp({ min, max }, delay) {
@@ -128,18 +155,24 @@ export class Model {
   }
 
   wake(poller) {
-    // A free slot may be kept for it until the next timer turn.
-    if (!poller.call && !poller.killed)
-      for (const each of poller.limits) each.blockedUntil = this.now;
     if (!poller.woken) poller.latest = this.now;
     Object.assign(poller, { woken: true, delay: 0, attempt: 0, passed: 0, width: 0 });
     poller.earliest = Math.min(poller.earliest, this.now);
   }
 
-  update(poller, timing) {
-    Object.assign(poller, timing, { freedAt: this.now, passed: 0 });
+  /** Until a call has succeeded, its own wake is a reset. */
+  ownWake(poller) {
+    this.reset(poller);
+    poller.call.wakes = true;
+  }
+
+  update(poller, { group, ...timing }) {
+    if (group !== undefined) this.move(poller, group);
+    const hasNewBounds = ['min', 'max'].some(
+      (name) => name in timing && timing[name] !== poller[name],
+    );
+    Object.assign(poller, timing, hasNewBounds && { freedAt: this.now, passed: 0 });
     const { since, min, max } = poller;
-    const hasNewBounds = 'min' in timing || 'max' in timing;
     if (hasNewBounds) poller.delay &&= this.clamp(poller, poller.delay);
     this.noteWidth(poller);
     if (poller.woken || !hasNewBounds) return;
@@ -155,7 +188,7 @@ export class Model {
   }
 
   holdGroup(poller, ms) {
-    const group = this.groups[poller.group];
+    const group = this.groups[(poller.call ?? poller).group];
     if (group) group.heldUntil = Math.max(group.heldUntil, this.now + ms);
     else this.hold(poller, ms);
   }
@@ -241,6 +274,7 @@ export class Model {
     }
     const timesOutAt = now + (poller.timeout ?? Infinity);
     const call = { poller, attempt, startedAt: now, timesOutAt, due: this.dueWithin(poller) };
+    Object.assign(call, { group: poller.group, limits: poller.limits });
     for (const limits of poller.limits) limits.start(call, now);
     Object.assign(poller, { call, woken: false, passed: 0, width: 0, count: poller.count + 1 });
     this.calls.add(call);
@@ -249,7 +283,7 @@ export class Model {
 
   /** `call.outcome` is set once the callback has ended by itself. */
   reported(poller, { durationMs, lateMs, waitMs, ...report }) {
-    const [{ call, id, group, killed }, { now }] = [poller, this];
+    const [{ call, id, killed }, { now }] = [poller, this];
     expect(this.calls.delete(call), 'a second report').to.equal(true);
     const timedOut = now + READINGS_MS >= call.timesOutAt;
     const cutOff = timedOut || now >= this.closingBy;
@@ -258,10 +292,11 @@ export class Model {
     const { outcome = { failed, error: failed ? report.error : undefined, value: undefined } } =
       call;
     if (!call.outcome && !killed && this.closingBy === undefined) expect(failed).to.equal(true);
-    expect(report).to.eql({ id, group, attempt: call.attempt, ...outcome });
+    expect(report).to.eql({ id, group: call.group, attempt: call.attempt, ...outcome });
     expect(durationMs, 'durationMs').to.be.closeTo(now - call.startedAt, READINGS_MS);
     expect(call.startedAt - lateMs, 'lateMs').to.be.within(...call.due);
 
+    if (call.wakes && !report.failed) this.wake(poller);
     this.freeSlots(call);
     Object.assign(poller, { call: undefined, since: now });
     if (poller.woken) this.dueIn(poller, 0, 0);
@@ -271,7 +306,7 @@ export class Model {
   }
 
   freeSlots(call) {
-    for (const limits of call.poller.limits) limits.end(call, this.now);
+    for (const limits of call.limits) limits.end(call, this.now);
   }
 
   check() {
@@ -279,7 +314,9 @@ export class Model {
     for (const poller of this.pollers.values()) {
       const blockedAt = Math.max(...poller.limits.map((limits) => limits.blockedAt(now)));
       const latest = Math.max(this.startBy(poller), blockedAt + TURNS_MS);
-      expect(now, `a call of ${poller.id} is late or lost`).to.be.at.most(latest);
+      expect(now, `a call of ${poller.id} is late or lost, though a slot is free`).to.be.at.most(
+        latest,
+      );
     }
     for (const { timesOutAt } of this.calls) {
       expect(now, 'a timeout is late').to.be.at.most(timesOutAt + TURNS_MS);

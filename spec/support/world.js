@@ -33,7 +33,7 @@ export class World {
   useBackoff(method, key, ms) {
     const [poller, backoff] = this.backoffs.get(key) ?? [];
     if (!poller) return;
-    this.model[method.replace('Ms', '')](poller, ms);
+    this.model[method === 'wake' && poller.call ? 'ownWake' : method.replace('Ms', '')](poller, ms);
     backoff[method](ms);
   }
 

@@ -153,4 +153,22 @@ describe('The shared queue', () => {
       expect(Math.max(...slices)).to.be.within(1, most);
     });
   }
+
+  it('lets promise reactions run ever more seldom within a slice, while they take no time', async () => {
+    const bursts = [];
+    let unfinished = 0;
+    const endBurst = () => unfinished && bursts.push(unfinished) && (unfinished = 0);
+    for (let i = 0; i < 30; i++)
+      xb.do(() => (unfinished++, Promise.resolve().then(endBurst)), { min: 10 });
+    await fireAt(10);
+    expect(bursts).to.eql([2, 4, 8, 16]);
+  });
+
+  it('wakes the process once for a batch on the grid, though the host timer is a millisecond early', async () => {
+    let calls = 0;
+    for (let i = 0; i < 300; i++) xb.do(() => {}, { min: 1e6 });
+    xb.do(() => calls++, { min: 1000 });
+    await fireAt([...timers][0].ms - 1);
+    expect(calls).to.equal(1);
+  });
 });

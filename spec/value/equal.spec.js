@@ -21,6 +21,7 @@ describe('The default equals', () => {
   class Point {
     x = 1;
   }
+  class Cache extends Map {}
   const map = new Map();
   const nested = (leaf) => Array.from({ length: 50_000 }).reduce((inner) => [inner], leaf);
   for (const [name, first, second, expected] of [
@@ -42,7 +43,37 @@ describe('The default equals', () => {
     ['another key', { a: undefined }, { b: undefined }, false],
     ['one more key', {}, { a: undefined }, false],
     ['arrays of holes', Array(1), Array(2), false],
-    ['two Maps', new Map(), new Map(), false],
+    [
+      'maps in another order',
+      new Map([
+        [1, [2]],
+        [3, 4],
+      ]),
+      new Map([
+        [3, 4],
+        [1, [2]],
+      ]),
+      true,
+    ],
+    ['maps with objects for keys', new Map([[{ a: 1 }, 2]]), new Map([[{ a: 1 }, 2]]), true],
+    ['sets of objects', new Set([1, { a: 1 }]), new Set([{ a: 1 }, 1]), true],
+    ['maps of another realm', runInNewContext('new Map([[1, 2]])'), new Map([[1, 2]]), true],
+    ['typed arrays', Float64Array.of(0, NaN).subarray(1), Float64Array.of(NaN), true],
+    [
+      'buffers',
+      [Buffer.from('a'), new ArrayBuffer(2)],
+      [Buffer.from('a'), new ArrayBuffer(2)],
+      true,
+    ],
+    ['another value in a map', new Map([[1, 2]]), new Map([[1, 3]]), false],
+    ['another key in a map', new Map([[1, undefined]]), new Map([[2, undefined]]), false],
+    ['one more member', new Set([1]), new Set([1, 2]), false],
+    ['another object in a set', new Set([{ a: 1 }]), new Set([{ a: 2 }]), false],
+    ['a map and a set', new Map([[1, 1]]), new Set([1]), false],
+    ["a map's subclass", new Cache(), new Cache(), false],
+    ['other bytes', Uint8Array.of(1, 2), Uint8Array.of(1, 3), false],
+    ['other buffers', Uint8Array.of(1).buffer, Uint8Array.of(2).buffer, false],
+    ['another type of array', Uint8Array.of(255), Int8Array.of(-1), false],
     ['two instances', new Point(), new Point(), false],
     ['an object and an instance', { x: 1 }, new Point(), false],
   ]) {
@@ -70,5 +101,16 @@ describe('The default equals', () => {
     const rows = () => Array.from({ length: 20_000 }, row);
     expect(await isKept(rows(), rows())).to.equal(true);
     expect(reads).to.equal(40_000);
+  });
+
+  it('reads an object that all rows share only once', async () => {
+    let reads = 0;
+    function rows() {
+      const field = { enumerable: true, get: () => ++reads > 0 };
+      const shared = {};
+      for (let key = 0; key < 4000; key++) Object.defineProperty(shared, `k${key}`, field);
+      return Array.from({ length: 4000 }, (_, id) => ({ id, shared }));
+    }
+    expect([await isKept(rows(), rows()), reads]).to.eql([true, 8000]);
   });
 });

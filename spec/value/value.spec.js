@@ -159,6 +159,29 @@ onBothTimers('pollValue', (t) => {
       await outlastTimeouts();
     });
 
+    it('has an error after a rejection with nothing in it', async () => {
+      for (const cause of [undefined, null, 0, '']) {
+        const { refresh, get } = make(() => Promise.reject(cause), { onError: noop });
+        const outcome = t.track(refresh());
+        await t.tick(0);
+        expect(get().error).to.equal(outcome.error).and.be.an('error').and.include({ cause });
+      }
+    });
+
+    it('works with Math.random stubbed', async () => {
+      sinon.stub(Math, 'random').returns(0.5);
+      const { polled, refresh } = make(count, { until: (n) => n === 3 });
+      const [values, outcomes] = [[], [refresh(), refresh()].map(t.track)];
+      void (async () => {
+        for await (const value of polled) values.push(value);
+      })();
+      await t.tick(1000);
+      expect([values, outcomes.map(({ value }) => value)]).to.eql([
+        [1, 2, 3],
+        [1, 1],
+      ]);
+    });
+
     it('checks its input at once', () => {
       expect(() => pollValue()).to.throw(TypeError, 'callback must be');
       expect(() => pollValue(noop).subscribe()).to.throw(TypeError, 'listener must be');
@@ -209,9 +232,9 @@ onBothTimers('pollValue', (t) => {
       subscribe(noop);
       await t.tick(10);
       t.xb.pauseAll();
-      expect(get().nextCallAt).to.equal(undefined);
+      expect(get()).to.include({ paused: true, nextCallAt: undefined });
       t.xb.resumeAll();
-      expect(get().nextCallAt).to.equal(EPOCH + 100);
+      expect(get()).to.include({ paused: false, nextCallAt: EPOCH + 100 });
     });
 
     it('share one poller, 10,000 of them too, and may be one function', async () => {
