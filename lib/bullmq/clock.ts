@@ -1,14 +1,7 @@
-import type { IRedisClient } from 'bullmq';
-
 /** How long a reading of Redis's clock is trusted. */
 const FRESH_MS = 10_000;
 /** The least change of the local clock that counts as a jump. */
 const JUMP_MS = 100;
-
-/** Lua that sets `now` to Redis's time in milliseconds. */
-export const READ_NOW = `
-  local time = redis.call('TIME')
-  local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
 
 /** When this process started, by the local clock. It moves only if that clock jumps. */
 function localOrigin(): number {
@@ -19,18 +12,16 @@ function localOrigin(): number {
 export class RedisClock {
   /** How far Redis's clock is ahead of this process's. */
   offsetMs = 0;
-  readonly #key: string;
   #readAt = -Infinity;
   #origin = -Infinity;
-  #reading: Promise<void> | undefined;
-
-  /** On a Cluster, `key` picks the node to ask. */
-  constructor(key: string) {
-    this.#key = key;
-  }
 
   now(): number {
     return Date.now() + this.offsetMs;
+  }
+
+  /** The end of a hold that begins now. The bound keeps it a whole number in Redis. */
+  after(ms: number): number {
+    return Math.ceil(this.now() + 1 + Math.min(ms, 2 ** 52));
   }
 
   /** False until Redis's clock has been read, and again after the local one has jumped. */
@@ -41,11 +32,6 @@ export class RedisClock {
   /** Whether it is set, and so lately that the clocks cannot have drifted apart. */
   isFresh(): boolean {
     return this.isSet() && Date.now() - this.#readAt < FRESH_MS;
-  }
-
-  /** Asks Redis for the time. Callers that overlap share one request. */
-  sync(client: IRedisClient): Promise<void> {
-    return (this.#reading ??= this.#read(client).finally(() => (this.#reading = undefined)));
   }
 
   /** Makes a request. If the answer is a list that starts with Redis's time, that sets this clock. */
@@ -60,10 +46,5 @@ export class RedisClock {
     // must to fit that, so a slow answer does not spoil it, and clocks that agree keep it at 0.
     this.offsetMs = Math.min(Math.max(this.offsetMs, time - this.#readAt), time - sent);
     return reply;
-  }
-
-  async #read(client: IRedisClient): Promise<void> {
-    client.defineCommand('xbTime', { numberOfKeys: 1, lua: `${READ_NOW} return { now }` });
-    await this.setBy(() => client.runCommand('xbTime', [this.#key]));
   }
 }

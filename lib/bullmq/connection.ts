@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { IRedisClient } from 'bullmq';
+import { retry } from '../retry/retry.js';
 
 /**
  * How long Redis may be away, or silent, before commands fail. It is counted in ticks of a timer,
@@ -7,24 +8,67 @@ import type { IRedisClient } from 'bullmq';
  */
 const PATIENCE_MS = 10_000;
 const TICK_MS = 20;
+/** The pause before Redis is asked again for what it has refused. */
+export const REST_MS = 500;
+/** Processes reconnect up to a second apart. By this long after one has, the others have too. */
+const RECOVERY_MS = 1500;
+
+/** Whether the server is no longer the primary. A failover may leave connections open to it. */
+export function isDemoted(error: unknown): boolean {
+  return /\b(READONLY|UNBLOCKED)\b/.test(String(error));
+}
+
+const droppedAt = new WeakMap<IRedisClient, number>();
+
+/** Makes a client look its address up again. All the requests on it fail together, and once is enough. */
+export function reconnect(client: IRedisClient): void {
+  if (client.status !== 'ready' || performance.now() - droppedAt.get(client)! < REST_MS) return;
+  droppedAt.set(client, performance.now());
+  client.disconnect(true);
+}
 
 /** Sends requests to Redis, and sees to it that each one ends. */
 export class Connection {
   client: IRedisClient | undefined;
   lastError: Error | undefined;
+  /** When the connection last came back, by `performance.now()`. */
+  reconnectedAt = -Infinity;
   readonly #unanswered = new Set<(error: Error) => void>();
   #connecting: Promise<void> | undefined;
   #watchdog: NodeJS.Timeout | undefined;
   /** Any answer clears this, so a long line of requests is not taken for a fault. */
   #silentMs = 0;
   #isClosed = false;
+  readonly #resending = {
+    max: REST_MS,
+    jitter: 0,
+    attempts: PATIENCE_MS / REST_MS,
+    retryIf: isDemoted,
+    onError: (error: unknown) => isDemoted(error) && reconnect(this.client!),
+  };
 
   isUp(): boolean {
     return this.client?.status === 'ready';
   }
 
+  /** Whether it has been up for so long that the holds asked for in an outage have been stored. */
+  isSteady(): boolean {
+    return this.isUp() && performance.now() - this.reconnectedAt > RECOVERY_MS;
+  }
+
+  /** What a demoted server refuses has had no effect, so it is sent again, to the new primary. */
+  send<T>(request: (client: IRedisClient) => Promise<T>): Promise<T> {
+    return retry(() => this.#sendOnce(request), this.#resending);
+  }
+
+  /** Fails the requests that are left, which would otherwise hold the process while they wait. */
+  close(): void {
+    this.#isClosed = true;
+    this.#failUnanswered('the fleet closed before Redis answered');
+  }
+
   /** Nothing is sent while the connection is down, so a request that fails then has no effect. */
-  async send<T>(request: (client: IRedisClient) => Promise<T>): Promise<T> {
+  async #sendOnce<T>(request: (client: IRedisClient) => Promise<T>): Promise<T> {
     if (!this.isUp()) {
       await (this.#connecting ??= this.#waitUntilUp().finally(
         () => (this.#connecting = undefined),
@@ -40,12 +84,6 @@ export class Connection {
           this.#silentMs = 0;
         });
     });
-  }
-
-  /** Fails the requests that are left, which would otherwise hold the process while they wait. */
-  close(): void {
-    this.#isClosed = true;
-    this.#failUnanswered('the fleet closed before Redis answered');
   }
 
   async #waitUntilUp(): Promise<void> {

@@ -3,11 +3,11 @@ import { randomUUID } from 'node:crypto';
 import { format } from 'node:util';
 import type { Outcome } from '../call/call.js';
 import { resolve, type Timing } from '../options/timing.js';
-import { wholeMs, type Curve } from '../schedule/curve.js';
+import { randomUpTo, wholeMs, type Curve } from '../schedule/curve.js';
 import * as schedules from '../schedule/schedule.js';
 import type { Failure, FleetSnapshot } from './types.js';
 
-/** Every release carries along the fields that it does not know, so an optional one needs no new version. */
+/** An optional field needs no new version. Data that was stored without it must open all the same. */
 const VERSION = 1;
 
 /** JSON turns Infinity into null. */
@@ -30,6 +30,8 @@ export interface Entry {
   group?: string | undefined;
   /** What the poller was given of its own. The rest comes from the fleet. */
   timing?: StoredTiming;
+  /** The unit that `do` named, if any, in milliseconds. */
+  unit?: number | undefined;
   /** Tells this poller from an earlier one with the same id. */
   life: string;
   /** Changes with every write. */
@@ -40,7 +42,7 @@ export interface Entry {
   delay: number;
   /** In the past for as long as a call runs. */
   due: number;
-  /** When the wait began, and after how many calls. A 1.0.1 worker leaves it out of date. */
+  /** When the wait began, and after how many calls. It counts only if that is still the number. */
   since?: [time: number, calls: number];
   heldUntil: number;
   attempt: number;
@@ -50,6 +52,8 @@ export interface Entry {
   /** Counts, by which a worker sees what was asked while its call ran. */
   resets: number;
   wakes: number;
+  /** How many of the job's takeovers, which BullMQ counts over its whole life, are past. */
+  stalls?: number | undefined;
 }
 
 export function checkVersion(entry: Entry): Entry {
@@ -107,6 +111,7 @@ export function created(
   const blank = {
     version: VERSION,
     id,
+    unit: own.unit,
     life: randomUUID(),
     stamp: '',
     delay: 0,
@@ -121,12 +126,16 @@ export function created(
   };
   const entry = withChanges(blank, own);
   const curve = timingOf(entry, fleet);
-  return rescheduled(entry, (schedule) => schedules.start(schedule, start, curve, now));
+  return rescheduled(entry, (schedule) => {
+    schedules.start(schedule, start, curve, now);
+    if (typeof start === 'string' || !start.groupHeldMs) return;
+    // With no group, the hold is the poller's own. A group gets it only after the poller is stored.
+    schedules[entry.group ? 'putOff' : 'hold'](schedule, curve, now + start.groupHeldMs);
+  });
 }
 
 export function updated(entry: Entry, changes: Changes, fleet: Curve, now: number): Entry {
   const changed = withChanges(entry, changes);
-  if (!(changes.min ?? changes.max)) return changed;
   const [since, calls] = entry.since ?? [];
   return rescheduled(changed, (schedule) => {
     schedule.since =
@@ -185,6 +194,14 @@ export function called(
   });
 }
 
+/**
+ * Pollers whose worker died are taken over together, and would die together again, whatever their
+ * bounds and jitter. So each is put off at random, by up to a time that doubles from 1 s to a minute.
+ */
+export function scattered(entry: Entry): Entry {
+  return { ...entry, due: entry.due + randomUpTo(Math.min(500 * 2 ** entry.failures, 60_000)) };
+}
+
 function summary(error: unknown): Failure {
   try {
     const { name, message } = Object(error) as Partial<Error>;
@@ -207,7 +224,7 @@ export function dueInMs({ entry, groupHeldUntil }: Stored, now: number, due = en
 }
 
 export function snapshot(stored: Stored, fleet: Curve, now: number): FleetSnapshot {
-  const { entry, runningSince } = stored;
+  const { entry, groupHeldUntil, runningSince } = stored;
   const waitMs = dueInMs(stored, now, runningSince ? entry.heldUntil : entry.due);
   return {
     id: entry.id,
@@ -217,7 +234,7 @@ export function snapshot(stored: Stored, fleet: Curve, now: number): FleetSnapsh
     delayMs: wholeMs(entry.delay || timingOf(entry, fleet).min),
     dueInMs: waitMs,
     heldMs: Math.max(entry.heldUntil - now, 0),
-    groupHeldMs: Math.max(stored.groupHeldUntil - now, 0),
+    groupHeldMs: Math.max(groupHeldUntil - now, 0),
     runningMs: runningSince ? Math.max(now - runningSince, 0) : 0,
     calls: entry.calls + (runningSince ? 1 : 0),
     failures: entry.failures,

@@ -1,8 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { FIRST_REST_MS } from '../polling/group.js';
 import { isWoken, type Entry } from './entry.js';
-import { ARRIVAL_MS, END_TURN, HOLD, TAKE_TURN } from './group-scripts.js';
+import { ARRIVAL_MS, BACK_OFF, BOOK_TURN, END_TURN, HELD_UNTIL } from './group-scripts.js';
+import { HOLD, RESET, TAKE_TURN } from './group-scripts.js';
 import { groupKeyOf, jobIdOf } from './keys.js';
+import type { Script } from './lua.js';
 import type { FleetRedis } from './redis.js';
 
 /** A poller waits this long for its turn on the worker, which is quicker than going back in line. */
@@ -11,15 +14,18 @@ const SHORT_WAIT_MS = 10;
 const STALE_MS = 50;
 /** How often a worker asks for one turn before it puts the poller back in line. */
 const MOST_REQUESTS = 3;
+const LONGEST_REST_MS = 60_000;
 
 /** The permission to start one call. */
 export interface Turn {
+  /** Whether the group has a delay for a success to reset. */
+  isBackedOff: boolean;
   /** Says that the call has ended. */
   end(): void;
 }
 
 /** A fleet's groups, as one process sees them. `group-scripts.ts` has the design. */
-export class Groups {
+export class FleetGroups {
   readonly #redis: FleetRedis;
   /** Requests for a turn that are on their way. A hold from this process voids its group's. */
   readonly #requests = new Set<{ group: string; isVoid: boolean }>();
@@ -37,7 +43,7 @@ export class Groups {
   /** For placing a job, where 0 does no harm. A bad rate is reported when a turn is asked for. */
   spacingOf(group: string): number {
     try {
-      return spacingMs(this.rateOf(group));
+      return paceOf(this.rateOf(group))[0];
     } catch {
       return 0;
     }
@@ -45,17 +51,15 @@ export class Groups {
 
   /** Resolves with a turn, which must be used at once, or with nothing if the poller has to wait. */
   async takeTurn(group: string, entry: Entry): Promise<Turn | undefined> {
-    const rate = this.rateOf(group);
     const [key, turn] = [groupKeyOf(group), randomUUID()];
-    // At most this many calls count at a time, each for as many spacings.
-    const [most, spacing] = [Math.min(Math.ceil(rate), 2 ** 31), spacingMs(rate)];
+    const [spacing, most] = paceOf(this.rateOf(group));
     const args = [key, jobIdOf(entry.id), turn, Number(isWoken(entry)), spacing, most];
 
     for (let requests = 0; requests < MOST_REQUESTS; requests++) {
       const [request, sentAt] = [{ group, isVoid: false }, performance.now()];
       this.#requests.add(request);
-      const [now, granted, opensAt] = await this.#redis
-        .run<[number, number, number]>(TAKE_TURN, ...args)
+      const [now, granted, opensAt, delay] = await this.#redis
+        .run<[number, number, number, number?]>(TAKE_TURN, ...args)
         .finally(() => this.#requests.delete(request));
       const isStale = this.#isSlow(performance.now() - sentAt);
 
@@ -63,24 +67,45 @@ export class Groups {
         if (opensAt - now > SHORT_WAIT_MS) break;
         await sleep(opensAt - now);
       } else if (!isStale && !request.isVoid) {
-        if (opensAt) this.#rouseIn(opensAt - now);
-        return { end: () => this.#endTurn(key, turn, most * spacing, sentAt) };
+        if (opensAt) this.#wakeWorkerIn(opensAt - now);
+        return {
+          isBackedOff: !!delay,
+          end: () => this.#endTurn(key, turn, most * spacing, sentAt),
+        };
       }
     }
     return undefined;
   }
 
-  async hold(group: string, ms: number): Promise<void> {
-    for (const request of this.#requests) request.isVoid ||= request.group === group;
-    await this.#redis.run(HOLD, groupKeyOf(group), Math.ceil(Math.min(ms, 2 ** 52)));
+  /** For a further request of a running call, which does not stand in line. Gives the wait for it. */
+  bookTurn(group: string, withinMs: number): Promise<number> {
+    const pace = paceOf(this.rateOf(group));
+    return this.#redis.run(BOOK_TURN, groupKeyOf(group), withinMs, randomUUID(), ...pace);
   }
 
-  async heldUntil(group: string): Promise<number> {
-    return Number(await this.#redis.readField(groupKeyOf(group), 'heldUntil'));
+  hold(group: string, until: number): Promise<unknown> {
+    return this.#shut(group, HOLD, until);
+  }
+
+  backOff(group: string): Promise<unknown> {
+    return this.#shut(group, BACK_OFF, FIRST_REST_MS, LONGEST_REST_MS);
+  }
+
+  reset(group: string): Promise<unknown> {
+    return this.#redis.run(RESET, groupKeyOf(group));
+  }
+
+  heldUntil(group: string): Promise<number> {
+    return this.#redis.run(HELD_UNTIL, groupKeyOf(group));
   }
 
   close(): void {
     this.#alarms.forEach(clearTimeout);
+  }
+
+  #shut(group: string, script: Script, ...args: number[]): Promise<unknown> {
+    for (const request of this.#requests) request.isVoid ||= request.group === group;
+    return this.#redis.run(script, groupKeyOf(group), ...args);
   }
 
   /** It goes by the round trip before, so that a distant Redis does not make every turn stale. */
@@ -97,17 +122,17 @@ export class Groups {
   }
 
   /** An idle Redis ends a worker's wait up to 100 ms late, which would lower all but low rates. */
-  #rouseIn(ms: number): void {
+  #wakeWorkerIn(ms: number): void {
     if (ms > 2000) return;
     const alarm = setTimeout(() => {
       this.#alarms.delete(alarm);
-      void this.#redis.rouseWorker();
+      void this.#redis.wakeWorker();
     }, ms + 1);
     this.#alarms.add(alarm.unref());
   }
 }
 
-/** The bound, which is decades, keeps the times that scripts work out finite. */
-function spacingMs(rate: number): number {
-  return Math.min(1000 / rate, 2 ** 40);
+/** At most `most` calls count at a time, each for as many spacings. The bounds keep times finite. */
+function paceOf(rate: number): [spacingMs: number, most: number] {
+  return [Math.min(1000 / rate, 2 ** 40), Math.min(Math.ceil(rate), 2 ** 31)];
 }

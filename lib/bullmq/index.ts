@@ -1,25 +1,25 @@
 /**
  * A fleet's poller is an entry (`entry.ts`) in a BullMQ job that is delayed again after each call.
  *
- *     do, update, kill… ─► store ◄─ worker ─► run ─► the callback
+ *     do, update, kill… ─► store ◄─ worker ─► fleet-call ─► the callback
  *     inspect, list ─► reader │       └─► groups: may this call start?
  *                        └────┴─► redis ◄───┘
  */
 import { logFailure, notify } from '../call/notify.js';
-import { callable, idOf, text } from '../options/rules.js';
-import { checkDeadline, checkTiming, resolve } from '../options/timing.js';
+import { callable, copyOptions, idOf, text } from '../options/rules.js';
+import { checkDeadline, checkTiming, refuseAmbiguous, resolve } from '../options/timing.js';
 import { checkData } from './data.js';
 import { created, killed, reset, snapshot, updated, woken } from './entry.js';
-import type { Change, Entry } from './entry.js';
-import { Groups } from './groups.js';
+import type { Change } from './entry.js';
+import { FleetGroups } from './groups.js';
 import { jobIdOf } from './keys.js';
 import { Lifetime } from './lifetime.js';
-import { checkConnection, checkName, checkWorkOptions } from './options.js';
-import { Reader, type Cursor } from './reader.js';
+import { checkConnection, checkName, checkWorkOptions } from './bullmq-options.js';
+import { EntryReader, type Cursor } from './reader.js';
 import { FleetRedis } from './redis.js';
-import type { FleetCallback, FleetContext } from './run.js';
-import { DEFAULTS, DO_RULES, FLEET_RULES, UPDATE_RULES } from './settings.js';
-import { Store } from './store.js';
+import type { FleetCallback, FleetContext } from './fleet-call.js';
+import { DEFAULTS, DO_RULES, FLEET_RULES, UPDATE_RULES } from './fleet-options.js';
+import { EntryStore } from './store.js';
 import type { Fleet, FleetOptions, FleetSnapshot } from './types.js';
 import { startWorker } from './worker.js';
 
@@ -42,9 +42,9 @@ export function createFleet<Data = any, Saved = any>(
   checkName(name, connection);
   const settings = resolve(DEFAULTS, timing);
   const redis = new FleetRedis(name, connection, onError);
-  const groups = new Groups(redis, rateOf ?? (() => Infinity));
-  const store = new Store(redis, groups, settings);
-  const reader = new Reader(redis, groups);
+  const groups = new FleetGroups(redis, rateOf ?? (() => Infinity));
+  const store = new EntryStore(redis, groups, settings);
+  const reader = new EntryReader(redis, groups);
   const lifetime = new Lifetime(name, redis, groups);
   let reportedAt = -Infinity;
 
@@ -54,20 +54,23 @@ export function createFleet<Data = any, Saved = any>(
     notify(settings.onError ?? logFailure, error, undefined as never);
   }
 
-  function steer(given: string, change: Change, count?: 'resets' | 'wakes'): Promise<boolean> {
+  /** If `change` throws, the poller stays as it is, and other commands for it go on. */
+  function steer(given: string, change: Change): Promise<boolean> {
     const id = idOf(given);
     return lifetime.command(async () => {
       if (typeof id !== 'string') return false;
-      let first: Entry | undefined;
-      let live = false;
+      let [isLive, refusal]: [boolean, unknown?] = [false];
       const stored = await store.update(id, (entry, now) => {
-        live = !entry.killed;
-        if (!live) return undefined;
-        first ??= entry;
-        // If another's like request landed first, it serves for this one, so a crowd does not contend.
-        return count && entry[count] > first[count] ? undefined : change(entry, now);
+        [isLive, refusal] = [!entry.killed, undefined];
+        try {
+          return isLive ? change(entry, now) : entry;
+        } catch (error) {
+          refusal = error;
+          return entry;
+        }
       });
-      return live && !!stored;
+      if (refusal) throw refusal;
+      return isLive && !!stored;
     });
   }
 
@@ -80,10 +83,10 @@ export function createFleet<Data = any, Saved = any>(
 
   const context: FleetContext = {
     settings,
-    clock: redis.clock,
+    redis,
     store,
     groups,
-    send: (command) => void lifetime.command(command).catch(onError),
+    send: (command) => lifetime.send(command, onError),
   };
 
   return {
@@ -102,15 +105,25 @@ export function createFleet<Data = any, Saved = any>(
       );
       const changes = { ...own, data: checkData(data, 'data') };
       if (own.group) groups.rateOf(own.group);
-      return lifetime.command(() => store.add((now) => created(id, changes, start, settings, now)));
+      return lifetime.command(async () => {
+        const isNew = await store.add((now) => created(id, changes, start, settings, now));
+        if (isNew && own.group && typeof start === 'object' && start.groupHeldMs) {
+          await groups.hold(own.group, redis.clock.after(start.groupHeldMs));
+        }
+        return isNew;
+      });
     },
     async update(id, wanted) {
       const changes = checkTiming(wanted, UPDATE_RULES, settings.unit);
+      const written = copyOptions(wanted ?? {}, 'options');
       if (changes.group) groups.rateOf(changes.group);
-      return steer(id, (entry, now) => updated(entry, changes, settings, now));
+      return steer(id, (entry, now) => {
+        refuseAmbiguous(written, entry.unit, settings.unit);
+        return updated(entry, changes, settings, now);
+      });
     },
-    reset: (id) => steer(id, (entry, now) => reset(entry, settings, now), 'resets'),
-    wake: (id) => steer(id, woken, 'wakes'),
+    reset: (id) => steer(id, (entry, now) => reset(entry, settings, now)),
+    wake: (id) => steer(id, woken),
     kill: (id) => steer(id, killed),
     async inspect(given) {
       const id = idOf(given);
@@ -124,8 +137,6 @@ export function createFleet<Data = any, Saved = any>(
         cursor = next;
       } while (cursor);
     },
-    async close(closeOptions) {
-      await lifetime.close(checkDeadline(closeOptions, settings.unit));
-    },
+    close: async (closeOptions) => lifetime.close(checkDeadline(closeOptions, settings.unit)),
   };
 }

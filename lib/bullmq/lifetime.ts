@@ -1,5 +1,6 @@
+import { retry } from '../retry/retry.js';
 import { after } from '../timers/timer.js';
-import type { Groups } from './groups.js';
+import type { FleetGroups } from './groups.js';
 import type { FleetRedis } from './redis.js';
 import type { FleetWorker } from './worker.js';
 
@@ -12,18 +13,19 @@ const LINGER_MS = 1000;
 export class Lifetime {
   readonly #name: string;
   readonly #redis: FleetRedis;
-  readonly #groups: Groups;
+  readonly #groups: FleetGroups;
   readonly #workers: FleetWorker[] = [];
   readonly #commands = new Set<Promise<unknown>>();
   #closing: Promise<void> | undefined;
   /** Calls that run during a close may still give commands. */
   #takesCommands = true;
+  #aborted = 0;
   #passDeadline!: () => void;
-  #giveUp!: (politely: false) => void;
+  #giveUp!: (gracefully: false) => void;
   readonly #deadlinePassed = new Promise<void>((resolve) => (this.#passDeadline = resolve));
   readonly #givenUp = new Promise<false>((resolve) => (this.#giveUp = resolve));
 
-  constructor(name: string, redis: FleetRedis, groups: Groups) {
+  constructor(name: string, redis: FleetRedis, groups: FleetGroups) {
     this.#name = name;
     this.#redis = redis;
     this.#groups = groups;
@@ -42,31 +44,40 @@ export class Lifetime {
     return pending.finally(() => this.#commands.delete(pending));
   }
 
-  /** Several at once end together, by the earliest deadline. */
-  close(deadlineMs: number): Promise<void> {
+  /** Sends a command that nobody waits for, again and again until Redis takes it or the fleet closes. */
+  send(command: () => Promise<unknown>, onError: (error: unknown) => void): void {
+    const options = { max: 250, attempts: Infinity, retryIf: () => this.#takesCommands, onError };
+    retry(() => this.command(command), options).catch(() => {});
+  }
+
+  /** Several at once end together, by the earliest deadline. Resolves with the calls aborted. */
+  async close(deadlineMs: number): Promise<number> {
     const closing = (this.#closing ??= this.#leave());
     if (deadlineMs < Infinity) {
       const end = Math.max(deadlineMs, HAND_BACK_MS);
       const timers = [
-        after(end - HAND_BACK_MS, () => this.#workers.forEach((worker) => worker.handBack())),
+        after(end - HAND_BACK_MS, () => {
+          for (const worker of this.#workers) this.#aborted += worker.handBack();
+        }),
         after(end, this.#passDeadline),
         after(end + LINGER_MS, () => this.#giveUp(false)),
       ];
       const clear = (): void => timers.forEach((timer) => timer.clear());
       closing.then(clear, clear);
     }
-    return Promise.race([closing, this.#deadlinePassed]);
+    await Promise.race([closing, this.#deadlinePassed]);
+    return this.#aborted;
   }
 
   async #leave(): Promise<void> {
     await Promise.all(this.#workers.map((worker) => worker.drain()));
     this.#takesCommands = false;
-    const politely = await Promise.race([this.#settle(), this.#givenUp]);
-    await Promise.all(this.#workers.map((worker) => worker.close(politely)));
+    const gracefully = await Promise.race([this.#settle(), this.#givenUp]);
+    await Promise.all(this.#workers.map((worker) => worker.close(gracefully)));
     this.#groups.close();
     // These workers may have been the only ones to know when the next job is due.
-    if (politely && this.#workers.length) await this.#redis.rouseWorker();
-    await this.#redis.close(politely);
+    if (gracefully && this.#workers.length) await this.#redis.wakeWorker();
+    await this.#redis.close(gracefully);
   }
 
   /** Waits for what is on its way to Redis, and tells whether Redis answers. */

@@ -1,31 +1,29 @@
-/**
- * What all of a fleet's scripts start with.
- *
- * They rely on BullMQ 6's layout in Redis. A job is a hash. While it waits, its score in the delayed
- * set is its time * 4096, and a marker with the earliest time wakes workers. Once due, it queues in
- * the wait list. A worker moves it to the active list, and has a lock on it that holds a token.
- */
-import { READ_NOW } from './clock.js';
-
-/** The keys that every script is given. On a Cluster they pick the node that has the whole fleet. */
-export const QUEUE_KEYS = ['delayed', 'wait', 'marker'];
+import { QUEUE_FUNCTIONS } from './internals.js';
 
 export interface Script {
   name: string;
   lua: string;
 }
 
-export function script(name: string, body: string): Script {
-  const lua = `
-  local delayed, wait, marker = unpack(KEYS)
-  local prefix = delayed:match('^.*:')
-  ${READ_NOW}
-
-  local function schedule(id, time)
-    redis.call('ZADD', delayed, time * 4096, id)
-    local earliest = redis.call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
-    redis.call('ZADD', marker, math.floor(earliest / 4096), '1')
+/** What all of a fleet's scripts start with. `now` is Redis's time in milliseconds. */
+const PRELUDE = `
+  -- Redis does not always say which command it refused, as for want of a right.
+  local function call(command, ...)
+    local reply = redis.pcall(command, ...)
+    if type(reply) ~= 'table' or not reply.err then return reply end
+    error('xb: Redis refused the command ' .. command .. ': ' .. reply.err, 0)
   end
-  ${body}`;
-  return { name, lua };
+
+  -- A full Redis lets a script write if its first write frees memory.
+  local function replace(key, field, value)
+    call('HDEL', key, field)
+    call('HSET', key, field, value)
+  end
+
+  local time = call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  ${QUEUE_FUNCTIONS}`;
+
+export function script(name: string, body: string): Script {
+  return { name, lua: `${PRELUDE}\n${body}` };
 }

@@ -3,7 +3,8 @@ function load(): typeof import('bullmq') {
   try {
     return require('bullmq') as typeof import('bullmq');
   } catch (cause) {
-    const advice = 'xb/bullmq could not load BullMQ. Install it with: npm install bullmq@6 ioredis';
+    const advice =
+      'xb/bullmq could not load BullMQ. Install it with: npm install bullmq@6.9 ioredis';
     throw new Error(advice, { cause });
   }
 }

@@ -1,27 +1,22 @@
 /** Reads pollers for `inspect` and `list`, a small page at a time. */
 import { parse, type Stored } from './entry.js';
-import type { Groups } from './groups.js';
+import type { FleetGroups } from './groups.js';
 import { JOB_PREFIX } from './keys.js';
 import { script } from './lua.js';
 import type { FleetRedis } from './redis.js';
 
-/**
- * One step through the keys. A job keeps its key while it moves between BullMQ's sets, so none is
- * missed. A cursor means nothing to another server, so the scan starts over after a restart or a
- * failover. It is a script so that a Cluster sends it to the fleet's node.
- */
+/** One step through the keys. A job keeps its key while it moves between BullMQ's sets, so none is missed. */
 const SCAN = script(
   'xbScan',
   `local info = redis.pcall('INFO', 'server')
-  local server = type(info) == 'string' and info:match('run_id:(%x+)') or ''
   local pattern = prefix:gsub('%p', '\\\\%0') .. '${JOB_PREFIX}*'
-  local page = redis.call('SCAN', server == ARGV[2] and ARGV[1] or 0, 'MATCH', pattern, 'COUNT', 500)
+  local page = call('SCAN', ARGV[1], 'MATCH', pattern, 'COUNT', 500)
   local ids = {}
   for _, key in ipairs(page[2]) do
     local id = key:sub(#prefix + 1)
     if not id:find(':') then table.insert(ids, id) end
   end
-  return { page[1], server, ids }`,
+  return { page[1], type(info) == 'string' and info:match('run_id:(%x+)') or '', ids }`,
 );
 
 /**
@@ -32,10 +27,9 @@ const READ = script(
   'xbRead',
   `local jobs, bytes = {}, 0
   for _, id in ipairs(ARGV) do
-    local job = redis.call('HMGET', prefix .. id, 'data', 'processedOn')
-    local isRunning = redis.call('EXISTS', prefix .. id .. ':lock') == 1
-    table.insert(jobs, { job[1] or '', isRunning and job[2] or '' })
-    bytes = bytes + #(job[1] or '')
+    local data = dataOf(id) or ''
+    table.insert(jobs, { data, lockOf(id) and fetchedAt(id) or '' })
+    bytes = bytes + #data
     if bytes > 2 ^ 20 then break end
   end
   return { now, jobs }`,
@@ -44,21 +38,29 @@ const READ = script(
 /** Where a scan has got to, and on which server. */
 export type Cursor = [position: string, server: string];
 
-export class Reader {
+export class EntryReader {
   readonly #redis: FleetRedis;
-  readonly #groups: Groups;
+  readonly #groups: FleetGroups;
 
-  constructor(redis: FleetRedis, groups: Groups) {
+  constructor(redis: FleetRedis, groups: FleetGroups) {
     this.#redis = redis;
     this.#groups = groups;
   }
 
-  /** Some job ids, and the cursor for more if there may be any. */
-  async scan(cursor: Cursor = ['0', '']): Promise<{ jobIds: string[]; next: Cursor | undefined }> {
-    const [position, server, jobIds] = await this.#redis.run<[...Cursor, string[]]>(
-      SCAN,
-      ...cursor,
-    );
+  /**
+   * Some job ids, and the cursor for more if there may be any. A position means nothing to another
+   * server, so the scan starts over after a restart or a failover. Without the right to INFO, only
+   * a new connection shows those, and a Cluster client hides its connections.
+   */
+  async scan(cursor?: Cursor): Promise<{ jobIds: string[]; next: Cursor | undefined }> {
+    const { connection } = this.#redis;
+    const reply = await this.#redis.run<[...Cursor, string[]]>(SCAN, cursor?.[0] ?? '0');
+    const [position, runId, jobIds] = reply;
+    if (!runId && connection.client!.isCluster) {
+      throw new Error('xb: on a Cluster, list needs a Redis user with the right to INFO');
+    }
+    const server = runId || `${connection.reconnectedAt}`;
+    if (cursor && cursor[1] !== server) return { jobIds, next: ['0', server] };
     return { jobIds, next: position === '0' ? undefined : [position, server] };
   }
 

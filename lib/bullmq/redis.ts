@@ -1,30 +1,36 @@
 import type { ConnectionOptions, Queue } from 'bullmq';
 import { RedisClock } from './clock.js';
 import { Connection } from './connection.js';
-import { QUEUE_KEYS, script, type Script } from './lua.js';
+import { META_KEY } from './internals.js';
+import { script, type Script } from './lua.js';
 import bullmq from './peer.cjs';
 
-const ROUSE = script(
-  'xbRouse',
-  `if redis.call('EXISTS', delayed, wait) > 0 then redis.call('ZADD', marker, 0, '0') end`,
-);
+const TIME = script('xbTime', 'return { now }');
+const WAKE_WORKER = script('xbWakeWorker', 'wakeWorker()');
 
-/** One fleet's way to Redis. Keys are given without the prefix of its queue. */
+/**
+ * One fleet's way to Redis. Every request is a script, which a Cluster client sends to the fleet's
+ * primary even if it takes other reads from replicas.
+ */
 export class FleetRedis {
-  readonly clock: RedisClock;
+  readonly clock = new RedisClock();
+  readonly connection = new Connection();
   readonly #queue: Queue;
-  readonly #queueKeys: string[];
-  readonly #connection = new Connection();
   readonly #defined = new Set<Script>();
+  #syncing: Promise<unknown> | undefined;
 
-  constructor(name: string, connection: ConnectionOptions, onError: (error: unknown) => void) {
+  constructor(name: string, options: ConnectionOptions, onError: (error: unknown) => void) {
+    const { connection } = this;
     // Nothing reads BullMQ's event stream, which by default keeps 10,000 entries.
-    this.#queue = new bullmq.Queue(name, { connection, streams: { events: { maxLen: 100 } } });
-    this.#queueKeys = QUEUE_KEYS.map(this.#queue.toKey);
-    this.clock = new RedisClock(this.#queue.toKey('meta'));
-    this.#queue.on('error', (error) => onError((this.#connection.lastError = error)));
-    this.#queue.getBackend().client.then(
-      (client) => (this.#connection.client = client),
+    const streams = { events: { maxLen: 100 } };
+    this.#queue = new bullmq.Queue(name, { connection: options, streams });
+    this.#queue.on('error', (error) => onError((connection.lastError = error)));
+    const backend = this.#queue.getBackend();
+    backend.client.then(
+      (client) => {
+        connection.client = client;
+        backend.on('ready', () => (connection.reconnectedAt = performance.now()));
+      },
       // The queue's error event has it.
       () => {},
     );
@@ -32,40 +38,35 @@ export class FleetRedis {
 
   /** If the script answers with a list that starts with Redis's time, that sets the clock. */
   run<Reply>(script: Script, ...args: (string | number)[]): Promise<Reply> {
-    return this.#connection.send((client) => {
+    return this.connection.send((client) => {
       if (!this.#defined.has(script)) {
-        client.defineCommand(script.name, { numberOfKeys: QUEUE_KEYS.length, lua: script.lua });
+        client.defineCommand(script.name, { numberOfKeys: 1, lua: script.lua });
         this.#defined.add(script);
       }
-      return this.clock.setBy(() => client.runCommand(script.name, [...this.#queueKeys, ...args]));
+      const key = this.#queue.toKey(META_KEY);
+      return this.clock.setBy(() => client.runCommand(script.name, [key, ...args]));
     }) as Promise<Reply>;
   }
 
-  readField(key: string, field: string): Promise<string | null> {
-    return this.#connection.send((client) => client.hget(this.#queue.toKey(key), field));
-  }
-
+  /** Asks Redis for the time, unless it is known. Callers that overlap share one request. */
   async syncClock(): Promise<void> {
-    if (!this.clock.isFresh()) await this.#connection.send((client) => this.clock.sync(client));
+    if (this.clock.isFresh()) return;
+    await (this.#syncing ??= this.run(TIME).finally(() => (this.#syncing = undefined)));
   }
 
   /** Makes an idle worker look for jobs. That only saves time, so a failure does not matter. */
-  async rouseWorker(): Promise<void> {
-    await this.run(ROUSE).catch(() => {});
+  async wakeWorker(): Promise<void> {
+    await this.run(WAKE_WORKER).catch(() => {});
   }
 
-  /** A polite goodbye would wait for ever on a Redis that does not answer. */
+  /** A graceful close would wait for ever on a Redis that does not answer. */
   async isAnswering(): Promise<boolean> {
-    if (!this.#connection.isUp()) return false;
-    return this.readField('meta', 'version').then(
-      () => true,
-      () => false,
-    );
+    return this.connection.isUp() && !!(await this.run(TIME).catch(() => false));
   }
 
-  async close(politely: boolean): Promise<void> {
-    await this.#queue.getBackend().close(!politely);
+  async close(gracefully: boolean): Promise<void> {
+    await this.#queue.getBackend().close(!gracefully);
     await this.#queue.close();
-    this.#connection.close();
+    this.connection.close();
   }
 }

@@ -22,7 +22,6 @@ export const SWAP = script(
   'xbSwap',
   `${GROUP_FUNCTIONS}
   local id, stamp, data, move, token, leaves, joins, spacing, afterHold, woken = unpack(ARGV)
-  local job, meta = prefix .. id, prefix .. 'meta'
   local written = { now, 0 }
 
   local function place()
@@ -32,57 +31,33 @@ export const SWAP = script(
     written[2] = group.heldUntil
   end
 
-  -- Taking one job out of a list means searching it. So killed jobs stay in the wait list until a
-  -- worker reaches them, or until they may be half of it. One pass then deletes them all.
-  local function sweep()
-    local length = redis.call('LLEN', wait)
-    if redis.call('HINCRBY', meta, 'xb.kills', 1) * 2 < length then return end
-    redis.call('HDEL', meta, 'xb.kills')
-    for _ = 1, length do
-      local queued = redis.call('RPOP', wait)
-      if (redis.call('HGET', prefix .. queued, 'data') or ''):find('^{"killed":true') then
-        redis.call('DEL', prefix .. queued)
-      else
-        redis.call('LPUSH', wait, queued)
-      end
-    end
-  end
+  local function isKilled(queued) return (dataOf(queued) or ''):find('^{"killed":true') end
 
-  -- Takes the job from its worker, as BullMQ's own scripts do, which also trim its events.
-  local function release()
-    redis.call('DEL', job .. ':lock')
-    redis.call('SREM', prefix .. 'stalled', id)
-    redis.call('XTRIM', prefix .. 'events', 'MAXLEN', '~', '100')
-    return redis.call('LREM', prefix .. 'active', '-1', id) == 1
-  end
-
-  local found = redis.call('HGET', job, 'data')
+  local found = dataOf(id)
   -- After a lost connection the client sends a command again.
   if found == data then return written end
-  if token ~= '' and redis.call('GET', job .. ':lock') ~= token then
+  if token ~= '' and lockOf(id) ~= token then
     return redis.error_reply('ERR xb: this worker has lost its lock on ' .. id .. ', which another takes over')
   end
   if not found and stamp == '' then
-    redis.call('HSET', job, 'name', 'poll', 'data', data, 'opts', '{}', 'timestamp', now)
+    addJob(id, data)
     place()
     return written
   end
   if not found or stamp == '' then return found end
   if not found:find('"stamp":"' .. stamp .. '"', 1, true) then return found end
 
-  -- A full Redis lets a script write if its first write frees memory.
-  redis.call('HDEL', job, 'data')
-  redis.call('HSET', job, 'data', data)
+  setData(id, data)
   if move == 'stay' then return written end
 
   local left = leaves ~= '' and openGroup(leaves)
-  local wasInLine = left and redis.call('ZREM', left.line, id) == 1
-  local isFree = token ~= '' and release() or redis.call('ZREM', delayed, id) == 1
+  local wasInLine = left and call('ZREM', left.line, id) == 1
+  local isFree = token ~= '' and release(id) or unschedule(id)
   if move == 'delete' then
-    if isFree then redis.call('DEL', job) else sweep() end
+    if isFree then deleteJob(id) else countKill(isKilled) end
   elseif isFree then
     place()
   end
-  if wasInLine then summonFirst(left) end
+  if wasInLine then scheduleFront(left) end
   return written`,
 );

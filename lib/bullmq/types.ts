@@ -1,7 +1,7 @@
 /** The public types of `xb/bullmq`. */
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
-import type { Backoff, CloseOptions, Limits, Numeric, OnCall, SavedStart } from '../types.js';
-import type { Snapshot, Start, TimingOptions } from '../types.js';
+import type { Backoff, Limits, Numeric, OnCall, SavedStart } from '../types.js';
+import type { Duration, Registry, Snapshot, Start, TimingOptions } from '../types.js';
 
 /** The limits of one group, across all workers. */
 export type FleetLimits = Pick<Limits, 'rate'>;
@@ -25,7 +25,7 @@ export interface FleetPollerOptions extends TimingOptions {
   /** When the first call comes, or a saved snapshot to go on from. */
   start?: Start | SavedStart | undefined;
   /** Any non-empty string, such as a host. The pollers of a group share its rate and holds. */
-  group?: string | undefined;
+  group?: string | null | undefined;
 }
 
 /** What `update` changes. What is not given stays as it is. */
@@ -36,12 +36,15 @@ export interface FleetChanges<Data = unknown> extends TimingOptions {
   group?: string | null | undefined;
 }
 
+type LockTimes = 'lockDuration' | 'stalledInterval';
+type WorkerChanges = Partial<Omit<WorkerOptions, LockTimes> & Record<LockTimes, Duration>>;
+
 /** The options of `work`. */
 export interface WorkOptions {
   /** The most calls that this worker runs at once. Default 50. */
   concurrency?: Numeric | undefined;
   /** Passed to BullMQ's `Worker`. */
-  worker?: Partial<WorkerOptions> | undefined;
+  worker?: WorkerChanges | undefined;
 }
 
 /** What a fleet's callback is handed. Destructure it, but do not spread it. */
@@ -92,6 +95,6 @@ export interface Fleet<Data = unknown, Saved = unknown> {
   inspect: (id: string) => Promise<FleetSnapshot<Data> | undefined>;
   /** Snapshots in no order. Each poller that lives throughout comes at least once. */
   list: () => AsyncIterableIterator<FleetSnapshot<Data>>;
-  /** This process leaves, once its running calls have ended or by the deadline. The pollers stay. */
-  close: (options?: CloseOptions) => Promise<void>;
+  /** This process leaves, once its running calls have ended or by the deadline. Resolves with the calls aborted. */
+  close: Registry['close'];
 }

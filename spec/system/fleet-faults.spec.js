@@ -1,8 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { Redis } from 'ioredis';
+import sinon from 'sinon';
 import { runModule } from '../support/process.js';
-import { eventually } from '../support/server.js';
-import { useFleets } from './support/fleets.js';
+import { eventually, freePort } from '../support/server.js';
+import { startProxy, startRedis } from './support/daemon.js';
+import {
+  expectLeft,
+  idsOf,
+  makeGate,
+  QUICK_TAKEOVER,
+  rested,
+  useFleets,
+} from './support/fleets.js';
 
 /** `XB_CRASHES=100` makes the long run. */
 const CRASHES = Number(process.env.XB_CRASHES ?? 6);
@@ -19,7 +29,9 @@ describe('A fleet of processes', () => {
     );
     expect(await t.jobKeys()).to.have.length(IDS.length);
     for (const id of IDS) {
-      const events = t.events.filter((each) => each.id === id).sort((a, b) => a.at - b.at);
+      const events = t.events
+        .filter((each) => each.id === id && each.at)
+        .sort((a, b) => a.at - b.at);
       const overlaps = events.filter((event, index) => {
         const before = events[index - 1];
         return (
@@ -81,23 +93,121 @@ describe('A fleet of processes', () => {
       const attempts = starts.map(({ attempt }) => attempt);
       expect(attempts).to.eql(attempts.toSorted((a, b) => a - b));
       // Each call saves a count, so one that was lost or stored twice would show.
-      expect(starts.map(({ saved }) => saved + 1)).to.eql(attempts);
+      // A takeover that counts as a failure is an attempt that saves nothing.
+      const failures = t.events.filter((each) => each.event === 'error' && each.id === id).length;
+      const unsaved = starts.map(({ attempt, saved }) => attempt - 1 - saved);
+      expect(unsaved).to.eql(unsaved.toSorted((a, b) => a - b));
+      expect([unsaved[0] >= 0, unsaved.at(-1) <= failures]).to.eql([true, true]);
       if (!updates[id]) continue;
       const { group = null } = await fleet.inspect(id);
       expect({ data: starts.at(-1).data, group }).to.eql(updates[id]);
     }
   }).timeout(60_000 + CRASHES * 5000);
 
-  it('takes over one poller from crash after crash, with its delay', async () => {
-    const fleet = t.fleet({ start: 'wait', min: 70, max: 70 });
-    await fleet.do('a', 60_000);
-    for (let crashes = 1; crashes <= 4; crashes++) {
-      const child = await t.spawn();
-      await eventually(() => t.starts('a').length === crashes);
+  it('repeats a call after one takeover, and counts each further one in a row as a failure', async () => {
+    const timing = { start: 'now', min: 70, max: 70 };
+    const fleet = t.fleet(timing);
+    async function crash() {
+      const [calls, child] = [t.starts('a').length, await t.spawn(timing)];
+      await eventually(() => t.starts('a').length > calls);
       await t.stop(child, 'SIGKILL');
+      return t.starts('a').at(-1).attempt;
     }
-    expect((await fleet.inspect('a')).delayMs).to.equal(70);
+    await fleet.do('a', 60_000);
+    expect([await crash(), await crash(), await crash(), await crash()]).to.eql([1, 1, 2, 3]);
+    expect(await fleet.inspect('a')).to.include({ failures: 2, delayMs: 70 });
+    const errors = () => t.events.filter(({ event }) => event === 'error');
+    expect(
+      errors()
+        .map(({ id, text }) => id + text)
+        .join(),
+    ).to.match(/^(aError: xb: the worker died[^:]*){2}$/);
+
+    // A call that ends breaks the row.
+    const healthy = t.fleet({ ...timing, onError() {} });
+    await new Promise((resolve) => healthy.work(resolve, { worker: QUICK_TAKEOVER }));
+    await healthy.close();
+    expect(await crash()).to.equal(await crash());
+    expect([errors().length, (await fleet.inspect('a')).failures]).to.eql([2, 0]);
   });
+
+  it('gets the other pollers through while one crashes every worker, even at a fixed interval', async () => {
+    const timing = { start: 'now', min: 50, max: 50, jitter: 0 };
+    const [fleet, healthy] = [t.fleet(timing), idsOf(5)];
+    await fleet.do('poison', 'crash');
+    for (const id of healthy) await fleet.do(id, 100);
+    const hasEnded = (id) => t.events.some((each) => each.id === id && each.event === 'end');
+    let child;
+    await eventually(async () => {
+      if (!child || child.signalCode) child = await t.spawn(timing);
+      return healthy.every(hasEnded) && (await fleet.inspect('poison')).failures;
+    }, 50_000);
+    expect((await fleet.inspect('poison')).lastError.message).to.include('worker died');
+  });
+
+  it('stores a hold when it is asked for, so that it outlives its worker', async () => {
+    const [fleet, began] = [t.fleet({ start: 'now' }), Date.now()];
+    const child = await t.spawn();
+    await fleet.do('a', 'hold');
+    const running = await eventually(() => fleet.inspect('a').then((now) => now.heldMs && now));
+    expect(running.state).to.equal('running');
+    await t.stop(child, 'SIGKILL');
+    await t.spawn();
+    await eventually(() => t.client.zscore('bull:test:delayed', 'xb-a'));
+    expectLeft((await fleet.inspect('a')).heldMs, 300_000, began);
+    expect(t.starts('a')).to.have.length(1);
+  });
+
+  for (const kind of ['options', 'a URL', 'a client']) {
+    it(`goes on after a failover that leaves connections on the old primary, given ${kind}`, async () => {
+      const [replica, proxy] = [await startRedis(), await startProxy(t.redis.port)];
+      const promoted = new Redis(replica.port, '127.0.0.1');
+      const clients = [promoted];
+      function connect() {
+        if (kind === 'options') return proxy.connection;
+        if (kind === 'a URL') return `redis://127.0.0.1:${proxy.connection.port}`;
+        clients.push(new Redis({ ...proxy.connection, maxRetriesPerRequest: null }));
+        return clients.at(-1);
+      }
+      const timing = { start: 'now', min: 20, max: 20 };
+      const fleets = ['test', 'test', 'idle'].map((name) =>
+        t.fleet({ ...timing, connection: connect() }, name),
+      );
+      const [busy, steering, idle] = fleets;
+      try {
+        await promoted.replicaof('127.0.0.1', t.redis.port);
+        const [gate, calls] = [makeGate(), []];
+        // With no takeover, a poller goes on only if its result reaches the new primary.
+        const worker = { skipStalledCheck: true };
+        busy.work(({ id }) => (calls.push(id), gate.pass()), { worker });
+        idle.work(({ id }) => calls.push(id), { worker });
+        for (const id of IDS) await steering.do(id);
+        await eventually(() => calls.length === IDS.length);
+        await idle.do('first', null, { min: '1h' }).then(() => rested(idle, 'first', 1));
+        await t.client.set('last', 1);
+        await eventually(() => promoted.get('last').catch(() => false));
+
+        await promoted.replicaof('NO', 'ONE');
+        // The old primary follows a server that is not there, so its data goes out of date.
+        await t.client.replicaof('127.0.0.1', await freePort());
+        gate.open();
+        await eventually(() => /READONLY|UNBLOCKED/.test(t.errors.join()));
+        proxy.target = replica.port;
+        const direct = (name) =>
+          t.fleet({ connection: { ...t.connection, port: replica.port } }, name);
+        fleets.push(direct('test'), direct('idle'));
+        await fleets[3].do('new', null, { start: 'wait', min: '1h' });
+        await fleets[4].wake('first');
+        expect(await steering.kill('new')).to.equal(true);
+        await eventually(() => [...IDS, 'first'].every((id) => calls.lastIndexOf(id) > IDS.length));
+      } finally {
+        await Promise.all(fleets.map((fleet) => fleet.close({ deadline: '1s' })));
+        for (const client of clients) client.disconnect();
+        proxy.stop();
+        await replica.stop('SIGKILL');
+      }
+    });
+  }
 
   for (const signal of ['SIGTERM', 'SIGKILL']) {
     it(`goes on after Redis is restarted by ${signal}, and completes a command made meanwhile`, async () => {
@@ -115,31 +225,54 @@ describe('A fleet of processes', () => {
     });
   }
 
-  it('fails a command clearly when Redis stays away', async () => {
+  it('fails commands clearly while Redis stays away, and then keeps the holds asked for meanwhile', async () => {
+    const sent = sinon.spy(Redis.prototype, 'sendCommand');
+    const [proxy, gate, began] = [await startProxy(t.redis.port), makeGate(), Date.now()];
+    const timing = { start: 'now', min: 20, max: 20 };
+    const holder = t.fleet({ ...timing, connection: proxy.connection });
+    holder.work((backoff) => gate.pass().then(() => backoff[backoff.id](300_000)), {
+      concurrency: 2,
+      worker: QUICK_TAKEOVER,
+    });
+    await holder.do('holdMs');
+    await holder.do('holdGroupMs', null, { group: 'g' });
+    await eventually(async () => (await t.client.llen('bull:test:active')) === 2);
+    const [other, calls] = [t.fleet(timing), []];
+    other.work(({ id }) => calls.push(id), { worker: QUICK_TAKEOVER });
+    await Promise.all([other.do('member', null, { group: 'g' }), other.do('free')]);
+    await eventually(() => calls.includes('member'));
+    const { retryStrategy } = sent.thisValues.find(
+      ({ options }) => options.port !== t.redis.port,
+    ).options;
+    expect(retryStrategy(1000), 'the pause before a try to reconnect').to.equal(1000);
+    sent.restore();
+
     const connection = t.client.duplicate();
     const closed = t.fleet({ connection });
-    await closed.do('a');
+    await closed.inspect('a');
     await connection.quit();
     await t.redis.stop();
+    proxy.target = undefined;
+    await eventually(() => t.errors.length);
+    gate.open();
+    // The holds' first tries fail before these do.
+    await new Promise(setImmediate);
     const answers = await Promise.all(
-      [t.fleet(), closed].map((fleet) => fleet.do('a').catch(String)),
+      [other, closed, holder].map((fleet) => fleet.do('a').catch(String)),
     );
     expect(answers[0]).to.match(/no connection to Redis.*ECONNREFUSED/);
     expect(answers[1]).to.match(/no connection to Redis for 10 s$/);
-    expect(t.errors[0].code).to.equal('ECONNREFUSED');
-  });
 
-  it('works again soon after Redis was away for 20 s', async () => {
-    const fleet = t.fleet({ start: 'now' });
-    const called = [];
-    fleet.work(({ id }) => called.push(id));
-    await fleet.inspect('a');
-    await t.redis.stop();
-    await sleep(20_000);
+    calls.length = 0;
     await t.redis.start();
-    // A command gives up after 10 s, and BullMQ by itself would reconnect after 18.
-    expect(await fleet.do('a')).to.equal(true);
-    await eventually(() => called.length, 10_000);
+    // The worker that has the holds is the last to find Redis again.
+    await other.inspect('free');
+    proxy.target = t.redis.port;
+    await eventually(() => calls.length > 10);
+    expect(new Set(calls)).to.eql(new Set(['free']));
+    expectLeft((await other.inspect('member')).groupHeldMs, 300_000, began);
+    expectLeft((await other.inspect('holdMs')).heldMs, 300_000, began);
+    await holder.close().then(proxy.stop);
   });
 
   it('does not blame Redis for a blocked event loop', async () => {
@@ -154,6 +287,11 @@ describe('A fleet of processes', () => {
   });
 
   it('fails a command clearly, and closes, when Redis is frozen', async () => {
+    // Silence is counted by an interval, which this makes ten times as quick.
+    const { setInterval } = globalThis;
+    sinon.replace(globalThis, 'setInterval', (tick, ms) =>
+      setInterval(() => idsOf(10).forEach(tick), ms),
+    );
     const fleet = t.fleet();
     fleet.work(() => {});
     await fleet.do('a');

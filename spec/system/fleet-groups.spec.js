@@ -1,7 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { CallBackoff } from '../../lib/call/arguments.js';
 import { eventually, serve } from '../support/server.js';
 import {
+  expectLeft,
   idsOf,
   interceptScripts,
   makeGate,
@@ -36,7 +39,7 @@ describe("A fleet's groups", () => {
   /** Has each answer to a request for a turn pass through `intercept`. */
   function interceptTurns(intercept) {
     interceptScripts(
-      ([group, id]) => group === 'xb.group.g' && id.startsWith('xb-'),
+      ([group, id]) => group === 'xb.group.g' && id?.startsWith('xb-'),
       (send) => send().finally(intercept),
     );
   }
@@ -114,17 +117,98 @@ describe("A fleet's groups", () => {
       await eventually(() => waits.length);
       await fill(fleet, ['new', 'woken', 'moved'], 'g');
       await fleet.wake('woken');
-      const askedAt = Date.now();
-      const { dueInMs } = await fleet.inspect('new');
+      const { dueInMs, groupHeldMs } = await fleet.inspect('new');
+      const [leftMs, inspectedAt] = [[dueInMs, groupHeldMs, waits[0]], Date.now()];
       await fleet.update('moved', { group: 'other' });
       await eventually(() => new Set(calls.map(({ id }) => id)).size === 4);
       const end = calls[0].at + 1500;
       const early = calls.slice(1).filter(({ at }) => at < end);
       expect(new Set(early.map(({ id }) => id))).to.eql(new Set(['moved']));
-      expect(askedAt + dueInMs).to.be.closeTo(end, 500);
-      expect(waits[0]).to.be.within(500, 1600);
+      for (const ms of leftMs) expect(ms).to.be.within(end - inspectedAt, 1502);
     });
   }
+
+  describe('that back off', () => {
+    const gateOf = async (field) => Number(await t.client.hget('bull:test:xb.group.g', field));
+    const endHold = () => t.client.hset('bull:test:xb.group.g', 'heldUntil', 1);
+
+    /** Has a worker of its own make one call in the group, and resolves once all of it is stored. */
+    async function callWith(act, group = 'g') {
+      const [fleet, id] = [t.fleet(ONCE), randomUUID()];
+      fleet.work((backoff) => act(CallBackoff.ownerOf(backoff)));
+      await fleet.do(id, null, { group });
+      const snapshot = await rested(fleet, id, 1);
+      await fleet.close();
+      return snapshot;
+    }
+
+    it('double their hold from 1 s to a minute across workers, and start over after a success', async () => {
+      const refuse = async (ms) => {
+        const began = Date.now();
+        await callWith((owner) => owner.backOffGroup());
+        expectLeft((await gateOf('heldUntil')) - Date.now(), ms, began);
+        expect(await t.client.pttl('bull:test:xb.group.g')).to.be.above(ms);
+        await endHold();
+      };
+      for (const seconds of [1, 2, 4, 8, 16, 32, 60, 60]) await refuse(seconds * 1000);
+      await callWith((owner) => owner.resetGroup());
+      await refuse(1000);
+    });
+
+    it('neither double nor start over while they are held', async () => {
+      await t.client.hset('bull:test:xb.group.g', 'delay', 16_000);
+      await callWith((owner) => [owner.backOffGroup(), owner.backOffGroup(), owner.resetGroup()]);
+      expect(await gateOf('delay')).to.equal(32_000);
+    });
+
+    it('cost a success no request if they have no delay', async () => {
+      let requests = 0;
+      interceptScripts(
+        (args) => args.join() === 'xb.group.g',
+        (send) => (requests++, send()),
+      );
+      await callWith(async (owner) => {
+        const before = requests;
+        owner.resetGroup();
+        await owner.bookTurn('other', 0);
+        expect(requests).to.equal(before);
+      });
+      expect(t.errors).to.eql([]);
+    });
+
+    it('are not needed, since a poller with none is held for a second', async () => {
+      const began = Date.now();
+      const { id } = await callWith((owner) => [owner.backOffGroup(), owner.resetGroup()], null);
+      expectLeft((await t.entry(id)).heldUntil - Date.now(), 1000, began);
+    });
+  });
+
+  it('book turns for the further requests of a call, in any group, if they come in time', async () => {
+    const fleet = t.fleet({
+      ...ONCE,
+      groups: (name) => (name === 'free' ? {} : { rate: 1 / 3600 }),
+    });
+    const [began, waits] = [Date.now(), []];
+    const bookings = [
+      ['g', 0],
+      ['g', 2 * HOUR],
+      ['g', Infinity],
+      ['other', 0],
+      ['other', 0],
+      ['free', 0],
+      ['free', 0],
+      [],
+    ];
+    fleet.work(async (backoff) => {
+      for (const each of bookings) waits.push(await CallBackoff.ownerOf(backoff).bookTurn(...each));
+    });
+    await fill(fleet, ['a'], 'g').then(() => rested(fleet, 'a', 1));
+    // A call counts for a second more than its spacing, since its request may be slow to arrive.
+    const turn = HOUR + 1000;
+    [turn, turn, 2 * turn, 0, turn, 0, 0, 0].forEach((ms, index) =>
+      expectLeft(waits[index], ms, began),
+    );
+  });
 
   it('with no rate spread their pollers by their jitter after a hold', async () => {
     const fleet = t.fleet({ ...ONCE, max: 10 * HOUR, jitter: 1 });
@@ -229,7 +313,7 @@ describe("A fleet's groups", () => {
       await fill(fleet, ['last'], 'g');
       await Promise.all(idsOf(500).map((id) => remove(fleet, id)));
       const calls = record(fleet);
-      await eventually(() => calls.some(({ id }) => id === 'last'), 10_000);
+      await eventually(() => calls.some(({ id }) => id === 'last'));
     });
   }
 
@@ -238,8 +322,8 @@ describe("A fleet's groups", () => {
     await fill(fleet, ['a', 'b', 'c'], 'g');
     await t.client.zrem('bull:test:delayed', 'xb-a');
     await t.client.lpush('bull:test:active', 'xb-a');
-    const calls = record(fleet);
-    expect(await eventually(() => calls[0], 10_000)).to.include({ id: 'b' });
+    const calls = record(fleet, undefined, { worker: { skipStalledCheck: true } });
+    expect(await eventually(() => calls[0])).to.include({ id: 'b' });
   });
 
   it('take holds, wakes and kills when Redis is full', async () => {
@@ -264,6 +348,6 @@ describe("A fleet's groups", () => {
     const lives = await Promise.all((await keys()).map((key) => t.client.pttl(key)));
     expect(lives).to.have.length(3).and.not.include(-1);
     await Promise.all(idsOf(10).map(fleet.kill));
-    await eventually(async () => !(await keys()).length, 5000);
+    await eventually(async () => !(await keys()).length);
   });
 });

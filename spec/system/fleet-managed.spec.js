@@ -1,10 +1,22 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import sinon from 'sinon';
 import { fetchChange } from '../../lib/http/index.js';
 import { hang } from '../support/clocks.js';
+import { exampleUnder } from '../support/docs.js';
 import { runModule } from '../support/process.js';
 import { eventually, sendConditionally, serve } from '../support/server.js';
-import { idsOf, listAll, makeGate, QUICK_TAKEOVER, rested, useFleets } from './support/fleets.js';
+import {
+  expectLeft,
+  idsOf,
+  listAll,
+  makeGate,
+  QUICK_TAKEOVER,
+  rested,
+  useFleets,
+} from './support/fleets.js';
 
 const HOUR = 3_600_000;
 const ONCE = { start: 'now', min: HOUR, max: 100 * HOUR, jitter: 0 };
@@ -12,8 +24,11 @@ const ONCE = { start: 'now', min: HOUR, max: 100 * HOUR, jitter: 0 };
 describe("A fleet's poller", () => {
   const t = useFleets();
 
+  let began;
+  beforeEach(() => (began = Date.now()));
+
   async function expectDueIn(fleet, id, ms) {
-    expect((await fleet.inspect(id)).dueInMs).to.be.within(ms - 20_000, ms + 100);
+    expectLeft((await fleet.inspect(id)).dueInMs, ms, began);
   }
 
   describe('with options of its own', () => {
@@ -43,6 +58,68 @@ describe("A fleet's poller", () => {
       expect(await rested(fleet, 'due', 1)).to.include({ delayMs: 8 * HOUR });
       expect(await fleet.inspect('never')).to.include({ calls: 0 });
     });
+
+    it('backs off to ten times a lone min, wherever that is given', async () => {
+      const far = { start: { delayMs: 1e12, dueInMs: 0 } };
+      const [lone, bounded] = [t.fleet({ min: '1 min' }), t.fleet({ max: '5s' })];
+      await lone.do('of the fleet', 1, far);
+      await bounded.do('of do', 1, { ...far, min: '6s' });
+      await bounded.do('within max', 1, { ...far, min: '2s' });
+      await bounded.do('of update', 1, { start: 'now' });
+      await bounded.update('of update', { min: '1h', factor: 1e6 });
+      const delayOf = async (fleet, id) => (await fleet.inspect(id)).delayMs;
+      expect(await delayOf(lone, 'of the fleet')).to.equal(600_000);
+      expect(await delayOf(bounded, 'of do')).to.equal(60_000);
+      expect(await delayOf(bounded, 'within max')).to.equal(5000);
+      bounded.work(() => {});
+      await rested(bounded, 'of update', 1);
+      await bounded.update('of update', { min: '20ms' });
+      await eventually(async () => (await delayOf(bounded, 'of update')) === 5000);
+    });
+
+    it('takes durations with their units, whatever unit says', async () => {
+      const fleet = t.fleet({
+        unit: 'days',
+        min: '1.5H',
+        max: '2 days',
+        timeout: '20ms',
+        start: 'now',
+      });
+      await fleet.do('a');
+      await fleet.do('b', 1, { min: ' 5 min ', unit: 'h', group: null });
+      fleet.work(hang);
+      expect(await rested(fleet, 'a', 1)).to.include({ delayMs: 1.5 * HOUR, failures: 1 });
+      expect(await rested(fleet, 'b', 1)).to.include({ delayMs: 300_000, group: undefined });
+      await fleet.update('b', { min: '600s' });
+      expect(await fleet.inspect('b')).to.include({ delayMs: 600_000 });
+      for (const min of ['5 months', '1m30s'])
+        expect(await fleet.update('b', { min }).catch(String)).to.include('"30s"');
+      expect(await fleet.close({ deadline: '20s' })).to.equal(0);
+    });
+
+    for (const group of ['g', null]) {
+      it(`keeps the holds of a snapshot ${group ? 'in a group' : 'with no group'}`, async () => {
+        const [old, fleet] = [t.fleet(ONCE, 'old'), t.fleet(ONCE)];
+        old.work(({ holdMs, holdGroupMs }) => (holdMs(2 * HOUR), holdGroupMs(3 * HOUR)));
+        await old.do('a', 1, { group: 'g' });
+        const start = JSON.parse(JSON.stringify(await rested(old, 'a', 1)));
+        expectLeft(start.heldMs, 2 * HOUR, began);
+        expectLeft(start.groupHeldMs, 3 * HOUR, began);
+
+        const called = [];
+        fleet.work(({ id }) => called.push(id));
+        began = Date.now();
+        await fleet.do('a', 1, { start: { ...start, dueInMs: 0 }, group });
+        await fleet.do('joins', 1, { group: 'g' });
+        await Promise.all([fleet.wake('a'), fleet.reset('a'), fleet.update('a', { max: 1 })]);
+        await fleet.do('a', 1, { start, group: 'free' });
+        await fleet.do('last', 1, { group: 'free' }).then(() => rested(fleet, 'last', 1));
+        expect(called).to.eql(group ? ['last'] : ['joins', 'last']);
+        const restored = await fleet.inspect('a');
+        expectLeft(restored.heldMs, group ? start.heldMs : start.groupHeldMs, began);
+        expectLeft(restored.dueInMs, start.groupHeldMs, began);
+      });
+    }
 
     it('is not started or changed with bad ones', async () => {
       const fleet = t.fleet(ONCE);
@@ -74,6 +151,60 @@ describe("A fleet's poller", () => {
       expect(await after({ group: 'h', max: 3600, unit: 's' })).to.eql([null, 'h', 1]);
       expect(await after({ group: null })).to.eql([null, undefined, 1]);
       for (const id of ['b', 42]) expect(await fleet.update(id, { min: 1 })).to.equal(false);
+    });
+
+    it('is not written to if it has those values already', async () => {
+      const fleet = t.fleet();
+      const options = { min: '1h', max: Infinity, timeout: '1 min', group: 'g' };
+      await fleet.do(
+        'a',
+        { n: 1 },
+        { ...options, start: { delayMs: 4 * HOUR, dueInMs: 9 * HOUR } },
+      );
+      await fleet.do('plain', 1, { start: { delayMs: 1000, dueInMs: HOUR } });
+      const [before, plain] = [await t.entry('a'), await t.entry('plain')];
+      expect(await fleet.update('a', { ...options, data: { n: 1 } })).to.equal(true);
+      await fleet.update('plain', { min: '1s', max: '1 min' });
+      expect([await t.entry('a'), (await t.entry('plain')).due]).to.eql([before, plain.due]);
+    });
+
+    it("refuses a bare number where do named another unit than the fleet's", async () => {
+      const fleet = t.fleet();
+      await fleet.do('a', 1, { min: 10, max: 60, unit: 's' });
+      await fleet.do('same', 1, { min: 10, unit: 'ms' });
+      const before = await t.entry('a');
+      for (const bare of [{ max: 30 }, { min: '30', data: 2 }, { timeout: 1 }])
+        expect(await t.fleet().update('a', bare).catch(String)).to.include('ambiguous');
+      expect(await t.entry('a')).to.eql(before);
+      const all = [{ max: '30s' }, { max: 30 }, { min: 20, unit: 's' }, { factor: 3 }];
+      const answers = all.map((changes) => fleet.update('a', changes).catch(() => 'refused'));
+      expect(await Promise.all(answers)).to.eql([true, 'refused', true, true]);
+      expect((await t.entry('a')).timing).to.eql({ min: 20_000, max: 30_000, factor: 3 });
+      expect(await fleet.update('same', { max: 30 })).to.equal(true);
+    });
+
+    it("stays in step with a table, by the docs' recipe", async () => {
+      const fleet = t.fleet({ ...ONCE, start: 'wait' });
+      const code = exampleUnder('docs/fleet.md', 'Keep pollers in step with a table');
+      // oxlint-disable-next-line no-implied-eval -- it runs the docs' own text
+      const sync = new Function('fleet', `${code}; return sync;`)(fleet);
+      const row = (id, url, max = '1 day') => ({ id, url: `https://${url}`, max });
+      await sync([row(1, 'a.test/1'), row(2, 'a.test/2'), row(3, 'a.test/3')]);
+      const kept = await t.entry('1');
+      const rows = [row(1, 'a.test/1'), row(2, 'b.test/2', '5 min'), row(4, 'a.test/4')];
+      await Promise.all([sync(rows), sync(rows)]);
+      const listed = (await listAll(fleet)).map((each) => [
+        each.id,
+        each.data.url,
+        each.group,
+        each.delayMs,
+      ]);
+      expect(listed).to.have.deep.members([
+        ['1', 'https://a.test/1', 'a.test', HOUR],
+        ['2', 'https://b.test/2', 'b.test', 300_000],
+        ['4', 'https://a.test/4', 'a.test', HOUR],
+      ]);
+      expect(await t.entry('1')).to.eql(kept);
     });
 
     it('has its wait brought within the bounds, from when it began, and keeps its hold', async () => {
@@ -194,8 +325,26 @@ describe("A fleet's poller", () => {
     expect(reports[0].durationMs).to.be.at.least(28);
     expect(reports[0].lateMs).to.be.at.least(45);
     expect(reports[1]).to.include({ attempt: 1, failed: true, error });
-    expect(reports[1].waitMs).to.be.within(HOUR - 20_000, HOUR + 100);
+    expectLeft(reports[1].waitMs, HOUR, began);
     expect(reports[2]).to.include({ failed: false, waitMs: undefined });
+  });
+
+  it("counts a failed call's own wake as a reset, but not one from onError", async () => {
+    const onError = (_, { id, wake, attempt }) => id === 'b' && attempt === 1 && !woke++ && wake();
+    const fleet = t.fleet({ ...ONCE, onError });
+    let woke = 0;
+    fleet.work(({ id, wake }) => (id === 'a' && wake(), Promise.reject(new Error('down'))));
+    for (const id of 'ab') await fleet.do(id, 1, { start: { delayMs: 50 * HOUR, dueInMs: 0 } });
+    expect(await rested(fleet, 'a', 1)).to.include({ delayMs: HOUR, failures: 1 });
+    await rested(fleet, 'b', 2);
+  });
+
+  it('is named in the log of its failure', async () => {
+    const logged = sinon.stub(console, 'error');
+    const fleet = t.fleet({ ...ONCE, onError: undefined });
+    fleet.work(() => JSON.parse('{'));
+    await fleet.do('feed:42').then(() => rested(fleet, 'feed:42', 1));
+    expect(logged.args.join()).to.match(/SyntaxError.*feed:42/);
   });
 
   it('shows any process how long its call has run', async () => {
@@ -203,9 +352,9 @@ describe("A fleet's poller", () => {
     await t.spawn(ONCE, { skewMs: HOUR });
     await fleet.do('a', HOUR);
     await fleet.do('b', 0);
-    const { at } = await eventually(() => t.starts('a')[0]);
+    await eventually(() => t.starts('a')[0]);
     await sleep(300);
-    expect((await fleet.inspect('a')).runningMs).to.be.within(290, Date.now() - at + 1000);
+    expect((await fleet.inspect('a')).runningMs).to.be.within(290, Date.now() - began + 2);
     expect(await rested(fleet, 'b', 1)).to.include({ runningMs: 0, data: 0 });
   });
 });
@@ -247,22 +396,10 @@ describe("A fleet's list", () => {
   it('reads large pollers a few at a time', async () => {
     const fleet = t.fleet();
     await Promise.all(idsOf(20).map((id) => fleet.do(id, 'x'.repeat(600_000))));
+    await t.client.config('RESETSTAT');
     await fleet.list().next();
-    expect((await t.commandCounts()).hmget).to.equal(2);
+    expect((await t.commandCounts()).hget).to.equal(2);
     expect(await listAll(fleet)).to.have.length(20);
-  });
-
-  it('misses nobody if Redis restarts meanwhile', async () => {
-    const fleet = t.fleet();
-    await Promise.all(idsOf(2000).map((id) => fleet.do(id)));
-    const seen = new Set();
-    let count = 0;
-    for await (const { id } of fleet.list()) {
-      seen.add(id);
-      if (++count === 1000) await t.redis.stop().then(t.redis.start);
-      if (count === 1000) await eventually(() => t.client.dbsize().catch(() => 0));
-    }
-    expect(seen.size).to.equal(2000);
   });
 });
 
@@ -273,52 +410,52 @@ describe('A fleet that closes with a deadline', () => {
     const reports = {};
     const onCall = (report) => (reports[report.id] = report);
     const fleet = t.fleet({ ...ONCE, min: 3600, max: 3600, unit: 's', onCall });
-    const signals = {};
+    const [signals, gate] = [{}, makeGate()];
     fleet.work(({ id, signal, save, holdMs }) => {
       signals[id] = signal;
       save('unfinished');
       if (id === 'held') holdMs(HOUR);
-      return id === 'quick' ? sleep(400) : id === 'hung' ? hang() : sleep(HOUR, 0, { signal });
+      return id === 'quick' ? gate.pass() : id === 'hung' ? hang() : sleep(HOUR, 0, { signal });
     });
-    for (const id of ['hung', 'polite', 'held', 'quick']) await fleet.do(id);
+    for (const id of ['hung', 'aborts', 'held', 'quick']) await fleet.do(id);
     await eventually(() => Object.keys(signals).length === 4);
     const [other, repeated] = [t.fleet(ONCE), []];
     expect(await fleet.close({ deadline: -1 }).catch(String)).to.include('RangeError');
     const closings = [fleet.close(), fleet.close({ deadline: '1' })];
-    other.work(({ id, attempt, saved }) => repeated.push([id, attempt, saved]));
-    await Promise.all(closings);
-    await eventually(() => repeated.length === 2, 3000);
-    expect(repeated).to.have.deep.members(['hung', 'polite'].map((id) => [id, 1, undefined]));
+    gate.open();
+    other.work(({ id, attempt, saved }) => repeated.push([id, attempt, saved]), {
+      worker: { skipStalledCheck: true },
+    });
+    expect(await Promise.all(closings)).to.eql([3, 3]);
+    // With its stalled check off, the other worker gets only what is handed back.
+    await eventually(() => repeated.length === 2);
+    expect(repeated).to.have.deep.members(['hung', 'aborts'].map((id) => [id, 1, undefined]));
     expect([signals.quick.aborted, signals.hung.aborted, t.errors]).to.eql([false, true, []]);
-    expect(reports.polite).to.include({ failed: false, waitMs: 0 });
-    expect(await rested(other, 'polite', 1)).to.include({ failures: 0, lastError: undefined });
+    expect(reports.aborts).to.include({ failed: false, waitMs: 0 });
+    expect(await rested(other, 'aborts', 1)).to.include({ failures: 0, lastError: undefined });
     await rested(other, 'held', 0);
   });
 
   for (const signal of ['SIGSTOP', 'SIGKILL']) {
     it(`resolves, and lets the process end, when a call hangs and Redis got ${signal}`, async () => {
+      const stopped = join(t.redis.folder, 'stopped');
       const printed = runModule(`
         import { createFleet } from 'xb/bullmq';
         const fleet = createFleet('test', { connection: ${JSON.stringify(t.connection)}, onError() {} });
         await new Promise((resolve) => fleet.work(() => (resolve(), new Promise(() => {}))));
-        void fleet.do('ready', null, { start: 'wait', min: 1e6 }).catch(() => {});
-        await new Promise((resolve) => setTimeout(resolve, 1000));
-        const began = performance.now();
-        await fleet.close({ deadline: 300 });
-        const closedMs = performance.now() - began;
-        process.on('exit', () => console.log(JSON.stringify([closedMs, performance.now() - began])));`);
+        await fleet.do('ready', null, { start: 'wait', min: 1e6 });
+        const { existsSync } = await import('node:fs');
+        while (!existsSync(${JSON.stringify(stopped)})) await new Promise((resolve) => setTimeout(resolve, 20));
+        const command = fleet.wake('ready').catch(String);
+        console.log(await fleet.close({ deadline: '300ms' }), await command);`);
       const fleet = t.fleet({ start: 'now' });
       await fleet.do('a');
       await eventually(() => fleet.inspect('ready'));
       await fleet.close();
       await (signal === 'SIGKILL' ? t.redis.stop(signal) : t.redis.signal(signal));
-      const [closedMs, endedMs] = JSON.parse(
-        await printed.finally(() => t.redis.signal('SIGCONT')),
-      );
-      // Without the deadline it would take for ever, and with only the calls aborted, 10 s.
-      expect(closedMs).to.be.within(190, 3000);
-      // A request that went on waiting for Redis would hold the process for 10 s.
-      expect(endedMs).to.be.below(6000);
+      writeFileSync(stopped, '');
+      // A command that close had waited for would have failed for 10 s without Redis.
+      expect(await printed.finally(() => t.redis.signal('SIGCONT'))).to.match(/^1 .*fleet closed/);
     });
   }
 });

@@ -84,12 +84,10 @@ describe('A fleet, in forced races', () => {
         } finally {
           proceed();
         }
-        await eventually(
-          async () =>
-            expected.length
-              ? (await other.inspect('a')).dueInMs > 60_000
-              : !(await t.jobKeys()).length,
-          5000,
+        await eventually(async () =>
+          expected.length
+            ? (await other.inspect('a')).dueInMs > 60_000
+            : !(await t.jobKeys()).length,
         );
         await sleep(60);
         expect(calls.slice(2)).to.eql(expected);
@@ -161,6 +159,25 @@ describe('A fleet, in forced races', () => {
     await eventually(async () => (await other.inspect('a')).dueInMs > 60_000);
     expect([answers.every(Boolean), calls.slice(2)]).to.eql([true, ['old 1', 'old 2']]);
   });
+
+  for (const [pace, pause] of Object.entries({
+    'at once': () => {},
+    'in a stream': () => new Promise(setImmediate),
+  })) {
+    it(`stores 1,000 updates of one id that come ${pace} in their order, with few scripts`, async () => {
+      const fleet = t.fleet();
+      await fleet.do('a');
+      await t.client.config('RESETSTAT');
+      const answers = [];
+      for (let data = 1; data <= 1000; data++) {
+        answers.push(fleet.update('a', data === 500 ? { factor: 3 } : { data }));
+        await pause();
+      }
+      expect(await Promise.all(answers)).to.not.include(false);
+      expect(await t.scriptCount()).to.be.at.most(1010);
+      expect(await t.entry('a')).to.deep.include({ data: 1000, timing: { factor: 3 } });
+    });
+  }
 
   it('keeps one poller, and one call at a time, through a storm of commands', async () => {
     const fleets = [1, 2, 3].map(() => t.fleet({ ...TIMING, min: 1, max: 1 }));

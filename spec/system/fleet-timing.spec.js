@@ -3,14 +3,14 @@ import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import sinon from 'sinon';
 import { eventually } from '../support/server.js';
-import { useFleets } from './support/fleets.js';
+import { QUICK_TAKEOVER, useFleets } from './support/fleets.js';
 
 const HOUR = 3_600_000;
 const IDS = Array.from({ length: 200 }, (_, index) => `${index}`);
 
 describe("A fleet's due times", () => {
   const t = useFleets();
-  const dueOf = async (id) => JSON.parse(await t.client.hget(`bull:test:xb-${id}`, 'data')).due;
+  const dueOf = async (id) => (await t.entry(id)).due;
   const dues = () => Promise.all(IDS.map(dueOf));
 
   /** Sets this process's clock apart from Redis's. */
@@ -103,10 +103,8 @@ describe("A fleet's due times", () => {
     fleet.work(() => drift(11_000), { concurrency: 1 });
     await eventually(async () => (await dueOf('a')) > Date.now());
     await sleep(100);
-    const oneKeyScripts = sent.args.filter(
-      ([{ name, args }]) => name.startsWith('eval') && +args[1] === 1,
-    );
-    expect(oneKeyScripts.filter(([{ args }]) => args[2] === 'bull:test:meta')).to.have.length(1);
+    const asksTime = ([{ name, args }]) => name.startsWith('eval') && args.length === 3;
+    expect(sent.args.filter(asksTime)).to.have.length(1);
   });
 
   it('make an idle worker ask for the time, in case its clock has drifted', async () => {
@@ -136,12 +134,20 @@ describe("A fleet's due times", () => {
       await eventually(() => t.starts('a').length);
     });
 
+    it(`let no calls overlap that outlast the lock of a worker ${skewed}`, async () => {
+      const timing = { min: '1h', start: 'now' };
+      await t.spawn(timing, { skewMs, worker: { ...QUICK_TAKEOVER, lockDuration: 1000 } });
+      await t.fleet(timing).do('a', 2000);
+      await eventually(() => t.events.length > 1);
+      expect(t.events.map(({ event }) => event)).to.eql(['start', 'end']);
+    });
+
     it(`are kept by a worker ${skewed}`, async () => {
       await t.fleet({ min: 600_000, start: 'wait' }).do('later');
       const timing = { min: 200, max: 200, start: 'now' };
       await t.spawn(timing, { skewMs });
       await t.fleet(timing).do('soon');
-      await eventually(() => t.starts('soon').length >= 4, 8000);
+      await eventually(() => t.starts('soon').length >= 4);
       expect(t.starts('later')).to.eql([]);
       const [first, , , fourth] = t.starts('soon');
       expect(fourth.at - first.at).to.be.at.least(590);

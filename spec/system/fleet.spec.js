@@ -32,13 +32,14 @@ describe('A fleet', () => {
 
   it('by default spreads first calls over a second, and then waits 1 s with jitter', async () => {
     const fleet = t.fleet();
-    const dues = [];
-    for (let i = 0; i < 40; i++) {
+    const waits = [];
+    for (let i = 0; i < 100; i++) {
       await fleet.do(`${i}`);
-      dues.push((await fleet.inspect(`${i}`)).dueInMs);
+      const { due, since } = await t.entry(i);
+      waits.push(due - since[0]);
     }
-    expect(Math.min(...dues)).to.be.below(400);
-    expect(Math.max(...dues)).to.be.within(600, 1000);
+    expect(Math.min(...waits)).to.be.below(400);
+    expect(Math.max(...waits)).to.be.within(600, 1000);
     fleet.work(() => {});
     expect((await rested(fleet, '0', 1)).delayMs).to.equal(1000);
   });
@@ -258,9 +259,9 @@ describe('A fleet', () => {
   });
 
   it('runs its example', async () => {
-    const command = `fleet.ts ${t.redis.port} 1.5`;
+    const command = `fleet.ts ${t.redis.port} 2`;
     expect(await runExample(command)).to.match(/feed:quiet started.*feed:quiet, attempt 2/s);
-    expect(await runExample(command))
+    expect(await runExample(command.replace(/2$/, '0.5')))
       .to.include('quiet is polled already')
       .and.not.include('quiet, attempt 1');
   });

@@ -1,5 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { expect } from 'chai';
 import { Redis } from 'ioredis';
 import sinon from 'sinon';
 import { createFleet } from '../../../lib/bullmq/index.js';
@@ -40,6 +41,13 @@ export function useFleets() {
       if (child.kill(signal)) await once(child, 'exit');
     },
     starts: (id) => t.events.filter((each) => each.event === 'start' && each.id === id),
+    /** The poller as it is stored. */
+    entry: async (id) => JSON.parse(await t.client.hget(`bull:test:xb-${id}`, 'data')),
+    /** How many scripts Redis has run. */
+    async scriptCount() {
+      const counts = await t.commandCounts();
+      return (counts.eval ?? 0) + (counts.evalsha ?? 0);
+    },
     /** How often Redis has run each command, those inside scripts included. */
     async commandCounts() {
       const lines = (await t.client.info('commandstats')).matchAll(/cmdstat_(.+?):calls=(\d+)/g);
@@ -60,7 +68,7 @@ export function useFleets() {
     await Promise.all(children.map((child) => t.stop(child, 'SIGKILL')));
     await Promise.all(fleets.map((fleet) => fleet.close()));
     t.client.disconnect();
-    await t.redis.stop();
+    await t.redis.stop('SIGKILL');
   });
   return t;
 }
@@ -71,6 +79,11 @@ export function rested(fleet, id, calls) {
     const snapshot = await fleet.inspect(id);
     return snapshot.state === 'waiting' && snapshot.calls === calls && snapshot;
   });
+}
+
+/** Asserts that a wait of `ms`, which began after the time `from`, has what it should have left. */
+export function expectLeft(leftMs, ms, from) {
+  expect(leftMs).to.be.within(ms - (Date.now() - from) - 2, ms + 2);
 }
 
 export async function listAll(fleet) {
@@ -85,9 +98,9 @@ export const idsOf = (count) => Array.from({ length: count }, (_, index) => `${i
 export function interceptScripts(matches, intercept) {
   const stub = sinon.stub(Redis.prototype, 'sendCommand').callsFake(function (command, ...rest) {
     const send = () => stub.wrappedMethod.call(this, command, ...rest);
-    // Before them come the script, the number of keys, and three keys.
+    // Before them come the script, the number of keys, and one key.
     const isMatch =
-      this.options.connectionName !== 'spec' && matches(command.args.slice(5).map(String));
+      this.options.connectionName !== 'spec' && matches(command.args.slice(3).map(String));
     return isMatch ? intercept(send, command.args) : send();
   });
 }

@@ -3,23 +3,24 @@ import { Call, type Caller, type Outcome } from '../call/call.js';
 import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
 import type { PollSettings } from '../options/timing.js';
+import { FIRST_REST_MS } from '../polling/group.js';
 import { createXb } from '../polling/xb.js';
 import { clock } from '../timers/timer.js';
-import type { RedisClock } from './clock.js';
 import { checkData, copyOf } from './data.js';
 import { called, dueInMs, held, killed, reset, timingOf, woken } from './entry.js';
 import type { Change, Entry, Stored } from './entry.js';
-import type { Groups } from './groups.js';
-import type { Store } from './store.js';
+import type { FleetGroups, Turn } from './groups.js';
+import type { FleetRedis } from './redis.js';
+import type { EntryStore } from './store.js';
 import type { FleetBackoff } from './types.js';
 
-/** What workers and runs need of their fleet. */
+/** What workers and calls need of their fleet. */
 export interface FleetContext {
   readonly settings: PollSettings;
-  readonly clock: RedisClock;
-  readonly store: Store;
-  readonly groups: Groups;
-  /** Sends a command in the background. A failure is reported. */
+  readonly redis: FleetRedis;
+  readonly store: EntryStore;
+  readonly groups: FleetGroups;
+  /** Sends a command in the background, until Redis takes it. Failures are reported. */
   send(command: () => Promise<unknown>): void;
 }
 
@@ -28,46 +29,51 @@ export type FleetCallback = (backoff: FleetBackoff, data: unknown) => unknown;
 /** Polls for kills from other processes, on behalf of calls that have a signal to abort. */
 const killChecks = createXb({ min: 100, max: 1000, unref: true, onError() {} });
 
-class RunBackoff extends CallBackoff implements FleetBackoff {
-  readonly #run: Run;
+class FleetCallBackoff extends CallBackoff implements FleetBackoff {
+  readonly #owner: FleetCall;
   readonly saved: unknown;
 
-  constructor(run: Run, call: Call<FleetBackoff>, entry: Entry) {
-    super(run, call, entry.attempt + 1);
-    this.#run = run;
+  constructor(owner: FleetCall, call: Call<FleetBackoff>, entry: Entry) {
+    super(owner, call, entry.attempt + 1);
+    this.#owner = owner;
     this.saved = copyOf(entry.saved);
   }
 
   get save(): (value: unknown) => void {
-    return (value) => this.#run.save(checkData(value, 'a saved value'));
+    return (value) => this.#owner.save(checkData(value, 'a saved value'));
   }
 }
 
 /** One call of a stored poller, on this worker. */
-export class Run implements Caller<FleetBackoff>, BackoffOwner {
+export class FleetCall implements Caller<FleetBackoff>, BackoffOwner {
   readonly id: string;
-  readonly settings: PollSettings;
+  readonly groupName: string | undefined;
+  readonly timeout: number | undefined;
   readonly #fleet: FleetContext;
   readonly #entry: Entry;
+  readonly #turn: Turn | undefined;
   readonly #call: Call<FleetBackoff>;
   /** What the callback has asked for, which is stored with its result. */
-  readonly #asked: { reset?: true; wake?: true; kill?: true; heldUntil?: number } = {};
+  readonly #asked: Change[] = [];
   #saving: { saved: unknown } | undefined;
+  /** Set after `onError`, so that what that asks for is stored with the result too. */
   #outcome: Outcome | undefined;
   #handedBack = false;
   #signals: Signals | undefined;
   #killCheck: string | undefined;
   #resolve!: () => void;
 
-  constructor(fleet: FleetContext, entry: Entry) {
+  constructor(fleet: FleetContext, entry: Entry, turn: Turn | undefined) {
     this.id = entry.id;
-    this.settings = timingOf(entry, fleet.settings);
+    this.groupName = entry.group;
+    this.timeout = timingOf(entry, fleet.settings).timeout;
     this.#fleet = fleet;
     this.#entry = entry;
+    this.#turn = turn;
     const now = clock();
-    const due = now - (fleet.clock.now() - entry.due);
+    const due = now - (fleet.redis.clock.now() - entry.due);
     this.#call = new Call(this, due, now);
-    this.#call.argument = new RunBackoff(this, this.#call, entry);
+    this.#call.argument = new FleetCallBackoff(this, this.#call, entry);
   }
 
   get signals(): Signals | undefined {
@@ -89,50 +95,54 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
   start(callback: FleetCallback): Promise<void> {
     return new Promise((resolve) => {
       this.#resolve = resolve;
-      this.#call.setTimeout(this.settings.timeout, false);
+      this.#call.setTimeout(this.timeout, false);
       this.#call.run((backoff) => callback(backoff, copyOf(this.#entry.data)));
     });
   }
 
-  /** Aborts the call, and leaves it to another worker to make again. */
-  handBack(): void {
+  /** Aborts the call, and leaves it to another worker to make again. False if it had ended. */
+  handBack(): boolean {
+    if (this.#outcome) return false;
     this.#handedBack = true;
     signalsOf(this).abort(undefined);
     this.#call.abandon();
+    return true;
   }
 
   reset(): void {
-    if (this.#outcome) this.#send((entry, now) => reset(entry, this.#fleet.settings, now));
-    else this.#asked.reset = true;
+    this.#ask((entry, now) => reset(entry, this.#fleet.settings, now));
   }
 
   wake(): void {
-    if (this.#outcome) this.#send(woken);
-    else this.#asked.wake = true;
+    this.#ask(woken);
   }
 
   hold(ms: number): void {
-    const until = Math.ceil(this.#fleet.clock.now() + Math.min(ms, 2 ** 53));
-    if (this.#outcome) this.#send((entry) => held(entry, until, this.#fleet.settings));
-    else this.#asked.heldUntil = Math.max(this.#asked.heldUntil ?? 0, until);
+    const until = this.#fleet.redis.clock.after(ms);
+    this.#ask((entry) => held(entry, until, this.#fleet.settings), 'at once');
   }
 
-  /** Other workers must learn of it at once, so it does not wait for the call's result. */
   holdGroup(ms: number): void {
-    const { group } = this.#entry;
-    if (group) this.#fleet.send(() => this.#fleet.groups.hold(group, ms));
+    const until = this.#fleet.redis.clock.after(ms);
+    if (this.groupName) this.#fleet.send(() => this.#fleet.groups.hold(this.groupName!, until));
     else this.hold(ms);
   }
 
   backOffGroup(): void {
-    this.holdGroup(1000);
+    if (this.groupName) this.#fleet.send(() => this.#fleet.groups.backOff(this.groupName!));
+    else this.hold(FIRST_REST_MS);
   }
 
-  resetGroup(): void {}
+  resetGroup(): void {
+    if (this.#turn?.isBackedOff) this.#fleet.send(() => this.#fleet.groups.reset(this.groupName!));
+  }
+
+  async bookTurn(group: string | undefined, withinMs: number): Promise<number> {
+    return group ? this.#fleet.groups.bookTurn(group, withinMs) : 0;
+  }
 
   kill(): void {
-    this.#asked.kill = true;
-    this.#send(killed);
+    this.#ask(killed, 'at once');
     signalsOf(this).abort(undefined);
   }
 
@@ -149,29 +159,28 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
     if (this.#isAborted()) this.#saving = undefined;
     this.#outcome = outcome;
     killChecks.kill(this.#killCheck);
+    this.#turn?.end();
     this.#resolve();
   }
 
   /** What the ended call does to the entry, which others may have changed meanwhile. */
   result(entry: Entry, now: number): Entry {
-    const [before, asked, { settings }] = [this.#entry, this.#asked, this.#fleet];
     // The poller may have been killed and started anew.
-    if (entry.life !== before.life) return entry;
-    if (asked.kill || entry.killed) return killed(entry);
-    let steered = this.#saving ? { ...entry, ...this.#saving } : entry;
-    if (asked.reset) steered = reset(steered, settings, now);
-    if (asked.wake) steered = woken(steered, now);
-    if (asked.heldUntil) steered = held(steered, asked.heldUntil, settings);
-    return this.#handedBack ? steered : called(steered, before, this.#outcome!, settings, now);
+    if (entry.life !== this.#entry.life) return entry;
+    const saved = this.#saving ? { ...entry, ...this.#saving } : entry;
+    const steered = this.#asked.reduce((each, change) => change(each, now), saved);
+    if (steered.killed) return killed(steered);
+    if (this.#handedBack) return steered;
+    return called(steered, this.#entry, this.#outcome!, this.#fleet.settings, now);
   }
 
   /** Tells `onCall`, given the poller as the result left it, if that could be stored. */
   report(stored: Stored | undefined): void {
-    const { onCall } = this.settings;
+    const { onCall } = this.#fleet.settings;
     if (!onCall) return;
     const goesOn = stored?.entry.life === this.#entry.life && !stored.entry.killed;
-    const waitMs = goesOn ? dueInMs(stored, this.#fleet.clock.now()) : undefined;
-    notify(onCall, this.#call.report(waitMs, this.id, this.#entry.group));
+    const waitMs = goesOn ? dueInMs(stored, this.#fleet.redis.clock.now()) : undefined;
+    notify(onCall, this.#call.report(waitMs, this.id, this.groupName));
   }
 
   #isAborted(): boolean {
@@ -179,13 +188,16 @@ export class Run implements Caller<FleetBackoff>, BackoffOwner {
   }
 
   #onError(error: unknown): void {
-    notify(this.settings.onError ?? logFailure, error, this.#call.argument);
+    notify(this.#fleet.settings.onError ?? logFailure, error, this.#call.argument);
   }
 
-  #send(change: Change): void {
+  /** What must outlive a worker that dies in the call is also sent at once, so it is applied twice. */
+  #ask(change: Change, atOnce?: 'at once'): void {
+    if (!this.#outcome) this.#asked.push(change);
+    if (!this.#outcome && !atOnce) return;
     this.#fleet.send(() =>
       this.#fleet.store.update(this.id, (entry, now) =>
-        entry.life === this.#entry.life ? change(entry, now) : undefined,
+        entry.life === this.#entry.life ? change(entry, now) : entry,
       ),
     );
   }

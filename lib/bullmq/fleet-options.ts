@@ -1,13 +1,18 @@
 /** The rules for the options of a fleet and of its pollers. */
 import type { ConnectionOptions } from 'bullmq';
-import { refuse, text, type Rule, type Rules } from '../options/rules.js';
-import { NETWORK_DEFAULTS, POLL_RULES, startOrSnapshot } from '../options/timing.js';
-import { TIMING_RULES, type PollSettings, type Timing } from '../options/timing.js';
+import { refuse, type Rule, type Rules } from '../options/rules.js';
+import { groupOrNone, NETWORK_DEFAULTS, POLL_RULES, startOrSnapshot } from '../options/timing.js';
+import {
+  TIMING_RULES,
+  type PollOptions,
+  type PollSettings,
+  type Timing,
+} from '../options/timing.js';
 import { groupLimits } from '../polling/groups.js';
 import type { Start } from '../schedule/schedule.js';
 import { checkData } from './data.js';
 import type { Changes } from './entry.js';
-import { checkConnection } from './options.js';
+import { checkConnection } from './bullmq-options.js';
 
 type RateOf = (group: string) => number;
 
@@ -28,17 +33,17 @@ const groupRates: Rule<RateOf> = (value, name) => {
 const { unref: _unref, ...SHARED_RULES } = POLL_RULES;
 
 export const FLEET_RULES: Rules<
-  Omit<PollSettings, 'unref' | 'defaultMax'> & { connection: ConnectionOptions; groups: RateOf }
+  Omit<PollOptions, 'unref'> & { connection: ConnectionOptions; groups: RateOf }
 > = { ...SHARED_RULES, connection: checkConnection, groups: groupRates };
 
-export const DO_RULES: Rules<Timing & { start: Start; group: string }> = {
+export const DO_RULES: Rules<Timing & { start: Start; group: string | null }> = {
   ...TIMING_RULES,
   start: startOrSnapshot,
-  group: text,
+  group: groupOrNone,
 };
 
 export const UPDATE_RULES: Rules<Changes> = {
   ...TIMING_RULES,
   data: checkData,
-  group: (value, name) => (value === null ? null : text(value, name)),
+  group: groupOrNone,
 };

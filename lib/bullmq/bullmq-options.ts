@@ -1,5 +1,6 @@
 /** Checks what is handed on to BullMQ, and refuses what it would take and then spin or hang on. */
 import type { ConnectionOptions, WorkerOptions } from 'bullmq';
+import { duration } from '../options/duration.js';
 import {
   check,
   copyOptions,
@@ -83,6 +84,7 @@ export function checkName(name: string, connection: ConnectionOptions): void {
 }
 
 const wholeNumber = number('a whole number, 1 or more', (n) => n >= 1 && Number.isInteger(n));
+const wholeMs: Rule<number> = (value, name) => wholeNumber(duration(value, name), name);
 
 /** BullMQ's other options for a worker are passed on as they are. */
 const WORKER_RULES: Record<string, Rule<unknown>> = {
@@ -90,8 +92,8 @@ const WORKER_RULES: Record<string, Rule<unknown>> = {
   prefix: (value, name) => refuse(name, value, UNSUPPORTED.keyPrefix),
   connection: checkConnection,
   concurrency: wholeNumber,
-  lockDuration: wholeNumber,
-  stalledInterval: wholeNumber,
+  lockDuration: wholeMs,
+  stalledInterval: wholeMs,
 };
 
 const WORK_RULES: Rules<{ concurrency: number; worker: Partial<WorkerOptions> }> = {
