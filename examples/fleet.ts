@@ -8,9 +8,8 @@ const [port = 6379, seconds = 20] = process.argv.slice(2).map(Number);
 const connection = { host: '127.0.0.1', port };
 const fleet = createFleet<{ chance: number }, number>('feeds', {
   connection,
-  min: 0.25,
-  max: 8,
-  unit: 's',
+  min: '250ms',
+  max: '8s',
 });
 
 fleet.work((backoff, { chance }) => {
@@ -31,4 +30,4 @@ await sleep(seconds * 1000);
 for await (const { id, calls, delayMs } of fleet.list()) {
   console.log(`${id} has had ${calls} calls, and its delay is ${delayMs} ms`);
 }
-await fleet.close({ deadline: 5 });
+await fleet.close({ deadline: '5s' });
