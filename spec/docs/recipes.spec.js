@@ -50,6 +50,44 @@ onBothTimers('The recipe', (t) => {
     expect([stored, t.logged.splice(0)]).to.eql([[1, 2, 3], [error]]);
   });
 
+  it('for a table starts, changes and kills pollers, and leaves the others alone', async () => {
+    const row = (id, min, host = 'a') => ({ id, min, max: min, host });
+    let rows = [row(1, '20s'), row(2, '20s'), row(3, '1h', null)];
+    const calls = [];
+    const checkFeed = ({ id }) => calls.push(`${id}@${Math.round(t.clock.now / 1000)}`);
+    sinon.stub(Math, 'random').returns(0);
+    const scope = { Xb: t.xb, createXb, checkFeed, loadFeeds: async () => rows };
+    const feeds = await runRecipe('Keep pollers in step with a table', scope, 'return feeds;');
+    await t.tick(25_000);
+    rows = [row(1, '20s'), row(5, 'soon'), row(3, '45s', 'b'), row(4, '1h')];
+    await t.tick(25_000);
+    const groups = feeds.list().map(({ id, group }) => id + group);
+    await feeds.close();
+    expect(calls.toSorted()).to.eql('1@0 1@20 1@40 2@0 2@20 3@0 3@45 4@30'.split(' '));
+    expect([groups, t.logged.splice(0)]).to.eql([['1a', '3b', '4a'], ['bad row']]);
+  });
+
+  it('for an outbox sends at each notification, and holds off while its broker fails', async () => {
+    const [database, outbox, sent, tries] = [new EventEmitter(), [], [], []];
+    await runRecipe('Relay an outbox', {
+      Xb: t.xb,
+      database,
+      readOutbox: async (most) => outbox.slice(0, most),
+      markSent: async (messages) => outbox.splice(0, messages.length),
+      async publish(messages) {
+        tries.push(Math.floor(t.clock.now / 1000));
+        if (t.clock.now < 30_000) throw error;
+        sent.push(...messages);
+      },
+    });
+    for (let n = 0; n < 400; n++) {
+      database.emit('notification', outbox.push(n));
+      await t.tick(100);
+    }
+    expect([tries.slice(0, 6), t.logged.splice(0).length]).to.eql([[0, 1, 3, 7, 15, 31], 5]);
+    expect(sent).to.eql([...Array(400).keys()]);
+  });
+
   it('for Prometheus gives duration, lateness, failures and queue depth', async () => {
     register.clear();
     await runRecipe('Export metrics to Prometheus', { Xb: t.xb });
