@@ -1,11 +1,11 @@
 // Waits for an export to finish. The deadline and Ctrl-C both work while a request hangs.
-// Try: export.ts --hang --deadline 3
+// Try: export.ts --hang --deadline 3s
 import { parseArgs } from 'node:util';
 import { until } from 'xb';
 import { serve } from './support/server.js';
 
 const { values } = parseArgs({
-  options: { hang: { type: 'boolean' }, deadline: { type: 'string', default: '60' } },
+  options: { hang: { type: 'boolean' }, deadline: { type: 'string', default: '1 min' } },
 });
 
 let progress = 0;
@@ -24,7 +24,6 @@ process.once('SIGINT', () => ctrlC.abort(new Error('interrupted')));
 try {
   const file = await until(async ({ signal }) => (await getExport(signal)).file, {
     deadline: values.deadline,
-    unit: 'seconds',
     signal: ctrlC.signal,
   });
   console.log(`ready: ${file}`);

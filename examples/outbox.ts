@@ -1,5 +1,5 @@
 // A chat outbox. Each message is retried on its own, for up to 60 s.
-// To wait less for the one that never gets through: outbox.ts 3
+// To wait less for the one that never gets through: outbox.ts 3s
 import { text } from 'node:stream/consumers';
 import { retry, type GiveUpError } from 'xb';
 import { serve } from './support/server.js';
@@ -22,7 +22,7 @@ async function send(message: string, signal: AbortSignal): Promise<void> {
   if (!response.ok) throw new Error(`the server answered ${response.status}`);
 }
 
-const limits = { deadline: process.argv[2] ?? 60, timeout: 10, unit: 's', attempts: Infinity };
+const limits = { deadline: process.argv[2] ?? '1 min', timeout: '10s' };
 for (const message of refusalsLeft.keys()) {
   retry(({ signal }) => send(message, signal), limits).then(
     () => console.log(`sent: ${message}`),

@@ -21,5 +21,5 @@ Xb.do(
       `${String(waited).padStart(4)} ms ${bar}${news ? `  news: version ${version}` : ''}`,
     );
   },
-  { min: 25, max: 800 },
+  { min: '25ms', max: '800ms' },
 );

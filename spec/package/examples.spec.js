@@ -10,9 +10,9 @@ const OUTPUTS = {
   'classic.cjs': /^hello\nare you there\?\nbye$/,
   'machine.ts': /^503 after 0 waits\n.*\n200 after 3 waits$/s,
   'export.ts': /100%\nready: report.csv$/,
-  'export.ts --hang --deadline 1': /^export at 25%\nGiveUpError: .*deadline/,
+  'export.ts --hang --deadline 1s': /^export at 25%\nGiveUpError: .*deadline/,
   'devices.ts': /device:42 has an alarm\n\d{3,4} requests, at most (1\d|20) in flight$/,
-  'outbox.ts 2': /^sent: lunch\?\nsent: hello\nnot sent: \(a huge photo\): Error: .* 503$/,
+  'outbox.ts 2s': /^sent: lunch\?\nsent: hello\nnot sent: \(a huge photo\): Error: .* 503$/,
   'url.ts': /^version 0\nversion 1\nversion 2$/,
 };
 
