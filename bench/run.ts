@@ -9,26 +9,13 @@ import { parseArgs } from 'node:util';
 import type { Figures, Sides, Work } from './measure.js';
 import { header, row, type Runs } from './table.js';
 import { heap, saturated, stampede } from './works/crowds.js';
-import { features } from './works/features.js';
 import { fleet } from './works/fleet.js';
-import { groupCount, groups } from './works/groups.js';
+import { groups } from './works/groups.js';
 import { pollingUrls } from './works/poll-url.js';
 import { retries } from './works/retries.js';
 import { few, steady } from './works/steady.js';
 
-const WORKS: Work[] = [
-  steady,
-  few,
-  saturated,
-  heap,
-  stampede,
-  retries,
-  groups,
-  groupCount,
-  pollingUrls,
-  fleet,
-  features,
-];
+const WORKS: Work[] = [steady, few, saturated, heap, stampede, retries, groups, pollingUrls, fleet];
 
 const ROWS = WORKS.flatMap((work) =>
   Object.entries(work.rows).map(([name, sides]) => ({

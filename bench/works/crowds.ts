@@ -1,6 +1,15 @@
 /** More pollers than a core can serve, so the process never sleeps. */
 import { setImmediate as turn } from 'node:timers/promises';
-import { heapBytes, quantile, sidesOf, waitFor, watch, type Sides, type Work } from '../measure.js';
+import {
+  heapBytes,
+  quantile,
+  sidesOf,
+  times,
+  waitFor,
+  watch,
+  type Sides,
+  type Work,
+} from '../measure.js';
 import { checkWaits, FAST, LIBRARIES, PAIR, type Library } from '../pollers.js';
 
 let polls = 0;
@@ -35,9 +44,11 @@ export const saturated: Work = {
 export const heap: Work = {
   name: 'heap',
   rows: {
-    '100,000 pollers with options': sidesOf(LIBRARIES, async (library) => {
+    '100,000 pollers with options that differ': sidesOf(LIBRARIES, async (library) => {
+      const starts = times(100, (n) => library.prepare({ ...FAST, max: 64 + n }, CHECKS.sync));
+      let started = 0;
       const before = heapBytes();
-      await startCrowd(100_000, library.prepare(FAST, CHECKS.sync));
+      await startCrowd(100_000, () => starts[started++ % 100]!());
       return { 'B/poller': (heapBytes() - before) / 100_000 };
     }),
   },

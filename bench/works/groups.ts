@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { setImmediate as turn, setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as turn } from 'node:timers/promises';
 import Bottleneck from 'bottleneck';
 import PQueue from 'p-queue';
-import Xb, { type Callback, type Settings } from 'xb';
-import { sidesOf, times, waitFor, watch, type Figures, type Sides, type Work } from '../measure.js';
+import Xb from 'xb';
+import { sidesOf, times, waitFor, watch, type Sides, type Work } from '../measure.js';
 import { callbackOf, FAST, nextDelay, type Timing } from '../pollers.js';
 
 let calls = 0;
@@ -98,55 +98,5 @@ export const groups: Work = {
       { xb, 'p-queue': pQueue, bottleneck },
     ),
     'concurrency 2, 4–64 ms': limited({ concurrency: 2, timing: FAST }, { xb, 'p-queue': pQueue }),
-  },
-};
-
-const POLLERS = 200_000;
-
-function startInGroups(size: number, groupCount: number, prefix: string, callback: Callback): void {
-  for (let i = 0; i < size; i++) Xb.do(callback, { group: `${prefix}-${i % groupCount}` });
-}
-
-const poll = callbackOf(async () => ++calls % 5 === 0);
-
-async function cost(warmUp: number): Promise<Figures> {
-  await waitFor('the first calls', () => calls >= warmUp);
-  return { 'ns/call': (await watch(() => calls, 1000)).ns };
-}
-
-function fewAndMany(
-  limits: Settings['groups'],
-  measure: (groupCount: number) => Promise<Figures>,
-): Sides {
-  return sidesOf({ '100,000 groups': 100_000, '10 groups': 10 }, (groupCount) => {
-    Xb.init({ ...FAST, groups: limits });
-    return measure(groupCount);
-  });
-}
-
-/** Each group's first call blocks it. What is timed is the calls of ten other groups. */
-function blocked(limits: Settings['groups'], block: Callback): Sides {
-  return fewAndMany(limits, async (groupCount) => {
-    let blocks = 0;
-    startInGroups(POLLERS, groupCount, 'blocked', (backoff) => (blocks++, block(backoff)));
-    await waitFor('every group to block', () => blocks >= groupCount);
-    await sleep(FAST.max);
-    gc!();
-    startInGroups(50_000, 10, 'working', poll);
-    const figures = await cost(POLLERS);
-    assert.equal(blocks, groupCount);
-    return figures;
-  });
-}
-
-export const groupCount: Work = {
-  name: 'group count',
-  rows: {
-    free: fewAndMany({ concurrency: POLLERS }, (groupCount) => {
-      startInGroups(POLLERS, groupCount, 'working', poll);
-      return cost(2 * POLLERS);
-    }),
-    full: blocked({ concurrency: 1 }, () => new Promise(() => {})),
-    held: blocked({ concurrency: 2 }, (backoff) => backoff.holdGroupMs(3_600_000)),
   },
 };
