@@ -57,7 +57,7 @@ function followPollers(): void {
 function start(): void {
   startPollers(draw);
   // The ticker is a poller too, so it pauses and ends with the others.
-  Xb.do(tick, { id: 'ticker', min: 100, max: 100 });
+  Xb.do(tick, { id: 'ticker', min: '100ms', factor: 1 });
 }
 
 /** Handles an event, and then shows what came of it. */

@@ -15,7 +15,7 @@ let timing: Timing;
 let knownVersion = 0;
 
 // Failures are drawn, so they need no logging.
-Xb.init({ timeout: 3000, onError: () => {} });
+Xb.init({ timeout: '3s', onError: () => {} });
 pauseWhenAway(Xb);
 
 async function pollWithBackoff({ signal, reset }: Backoff): Promise<number> {

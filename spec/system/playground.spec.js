@@ -6,6 +6,7 @@ import { chromium } from 'playwright-core';
 import { exampleArgs, ROOT } from '../support/process.js';
 import { eventually } from '../support/server.js';
 import { startChromium } from './support/chromium.js';
+import { setHidden } from './support/visibility.js';
 
 describe('The playground', () => {
   let server, url, program, browser, context, page, pageErrors;
@@ -175,21 +176,9 @@ describe('The playground', () => {
     expect(await marks('settings')).to.equal(1);
   });
 
-  const setHidden = (isHidden) =>
-    page.evaluate((hidden) => {
-      // Playwright keeps every page visible.
-      for (const [name, value] of [
-        ['hidden', hidden],
-        ['visibilityState', hidden ? 'hidden' : 'visible'],
-      ]) {
-        Object.defineProperty(document, name, { value, configurable: true });
-      }
-      document.dispatchEvent(new Event('visibilitychange', { bubbles: true }));
-    }, isHidden);
-
   for (const [name, mark, setStopped] of [
     ['killed', 'kill', (isStopped) => page.click(isStopped ? '#kill' : '#start')],
-    ['hidden', 'away', setHidden],
+    ['hidden', 'away', (isStopped) => setHidden(page, isStopped)],
     ['offline', 'away', (isStopped) => context.setOffline(isStopped)],
   ]) {
     it(`does not count the time spent ${name} as lateness`, async () => {
