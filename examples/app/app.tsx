@@ -1,88 +1,95 @@
-import { useEffect, useState, useTransition, type ReactNode } from 'react';
-import { chat, job, unread, usePolled } from './data.ts';
+import { useEffect, type ReactNode } from 'react';
+import { ActionButton } from './action-button.tsx';
+import { Chat } from './chat.tsx';
+import {
+  clearWhenUserLeaves,
+  markAsRead,
+  refreshAll,
+  session,
+  signIn,
+  signOut,
+  unread,
+} from './data.ts';
+import { Demo } from './demo.tsx';
+import { Exports } from './exports.tsx';
+import { Trouble } from './trouble.tsx';
+import { USERS } from './types.ts';
+import { usePolled } from './use-polled.ts';
 
-const post = (path: string): Promise<Response> => fetch(`/api/${path}`, { method: 'POST' });
-
-function Badge(): ReactNode {
-  return <mark>{usePolled(unread, 'value')?.count ?? '…'}</mark>;
+/** A view's heading takes the focus, since the button that led to the view is gone. */
+function focus(heading: HTMLElement | null): void {
+  heading?.focus();
 }
 
-function RefreshButton({ children }: { children: string }): ReactNode {
-  const [isPending, startTransition] = useTransition();
-  // A failure is shown by Outage.
-  async function refresh(): Promise<void> {
-    await unread.refresh().catch(() => {});
-  }
+function Offline(): ReactNode {
+  // A hidden page is paused too, and still is for a moment after it shows again.
+  const isOffline = usePolled(session, 'paused') && !navigator.onLine;
+  return <p role="status">{isOffline && 'You are offline. This page will catch up.'}</p>;
+}
+
+function SignIn(): ReactNode {
   return (
-    <button disabled={isPending} onClick={() => startTransition(refresh)}>
-      {isPending ? 'Refreshing…' : children}
-    </button>
-  );
-}
-
-function Countdown({ to }: { to: number }): ReactNode {
-  const [now, setNow] = useState(Date.now);
-  useEffect(() => {
-    const timer = setInterval(() => setNow(Date.now()), 250);
-    return () => clearInterval(timer);
-  }, []);
-  return `Retrying in ${Math.max(Math.ceil((to - now) / 1000), 0)} s.`;
-}
-
-function Outage(): ReactNode {
-  const error = usePolled(unread, 'error');
-  const nextCallAt = usePolled(unread, 'nextCallAt');
-  if (!(error instanceof Error)) return null;
-  return (
-    <p role="alert">
-      {error.message}. {nextCallAt ? <Countdown to={nextCallAt} /> : 'Retrying…'}{' '}
-      <RefreshButton>Retry now</RefreshButton>
-    </p>
-  );
-}
-
-function Export(): ReactNode {
-  const { progress = 0, done = false } = usePolled(job, 'value') ?? {};
-  return (
-    <label>
-      <progress max={100} value={progress} /> {done ? 'Export finished' : 'Exporting'}
-    </label>
-  );
-}
-
-function Chat(): ReactNode {
-  async function send(form: FormData): Promise<void> {
-    await post(`messages?text=${encodeURIComponent(form.get('text') as string)}`);
-    await chat.refresh().catch(() => {});
-  }
-  return (
-    <form action={send}>
-      <ul>
-        {usePolled(chat, 'value')?.map(({ id, text }) => (
-          <li key={id}>{text}</li>
+    <>
+      <h1 ref={focus} tabIndex={-1}>
+        Sign in
+      </h1>
+      <section className="row">
+        {USERS.map((user) => (
+          <ActionButton key={user} action={() => signIn(user)}>
+            Sign in as {user}
+          </ActionButton>
         ))}
-      </ul>
-      <input name="text" aria-label="Message" required /> <button>Send</button>
-    </form>
+      </section>
+    </>
+  );
+}
+
+function Unread({ user }: { user: string }): ReactNode {
+  const count = usePolled(unread(user), 'value');
+  return (
+    <section aria-label="Unread">
+      <title>{count ? `(${count}) Inbox` : 'Inbox'}</title>
+      <div className="row">
+        <h2>
+          Unread <mark>{count}</mark>
+        </h2>
+        <ActionButton action={() => markAsRead(user)}>Mark as read</ActionButton>
+      </div>
+      <Trouble polled={unread(user)} name="The count" />
+    </section>
+  );
+}
+
+function Inbox({ user }: { user: string }): ReactNode {
+  return (
+    <>
+      <header className="row">
+        <h1 ref={focus} tabIndex={-1}>
+          {user}’s inbox
+        </h1>
+        <ActionButton action={() => refreshAll(user)}>Refresh</ActionButton>
+        <ActionButton action={signOut}>Sign out</ActionButton>
+      </header>
+      <Unread user={user} />
+      <Chat user={user} />
+      <Exports user={user} />
+    </>
   );
 }
 
 export function App(): ReactNode {
+  const user = usePolled(session, 'value');
+  useEffect(clearWhenUserLeaves, []);
   return (
     <>
-      <h1>
-        Inbox <Badge />
-      </h1>
-      <p>
-        Unread: <Badge /> <RefreshButton>Refresh</RefreshButton>{' '}
-        <button onClick={() => void post('outage')}>Break or mend the server</button>
-      </p>
-      <Outage />
-      <Export />
-      <h2>
-        Chat <Badge />
-      </h2>
-      <Chat />
+      <main>
+        <Offline />
+        {user === undefined && <p>Loading…</p>}
+        {user === null && <SignIn />}
+        {/* The key drops one user's draft and outbox before the next user comes. */}
+        {user ? <Inbox key={user} user={user} /> : <Trouble polled={session} name="The page" />}
+      </main>
+      <Demo />
     </>
   );
 }

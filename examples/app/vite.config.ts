@@ -2,14 +2,16 @@
 import { fileURLToPath } from 'node:url';
 import react from '@vitejs/plugin-react';
 import { defineConfig } from 'vite';
-import { api } from './api.ts';
+import { serveApi } from './server.ts';
+
+const built = fileURLToPath(new URL('../../dist/esm', import.meta.url));
 
 export default defineConfig({
   plugins: [
     react(),
-    { name: 'api', configureServer: (vite) => void vite.middlewares.use('/api', api) },
+    { name: 'api', configureServer: (vite) => void vite.middlewares.use('/api', serveApi) },
   ],
   // An app of your own has xb in its node_modules, and needs no alias.
-  resolve: { alias: { xb: fileURLToPath(new URL('../../dist/esm/index.js', import.meta.url)) } },
+  resolve: { alias: [{ find: /^xb(\/\w+)?$/, replacement: `${built}$1/index.js` }] },
   server: { host: '127.0.0.1' },
 });
