@@ -12,6 +12,7 @@ import {
 } from './data.ts';
 import { Demo } from './demo.tsx';
 import { Exports } from './exports.tsx';
+import { Offline } from './offline.tsx';
 import { Trouble } from './trouble.tsx';
 import { USERS } from './types.ts';
 import { usePolled } from './use-polled.ts';
@@ -19,12 +20,6 @@ import { usePolled } from './use-polled.ts';
 /** A view's heading takes the focus, since the button that led to the view is gone. */
 function focus(heading: HTMLElement | null): void {
   heading?.focus();
-}
-
-function Offline(): ReactNode {
-  // A hidden page is paused too, and still is for a moment after it shows again.
-  const isOffline = usePolled(session, 'paused') && !navigator.onLine;
-  return <p role="status">{isOffline && 'You are offline. This page will catch up.'}</p>;
 }
 
 function SignIn(): ReactNode {
