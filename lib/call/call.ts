@@ -13,8 +13,12 @@ export interface Outcome {
   endedAt: number;
 }
 
-/** Whatever runs user code, one call at a time: a poller, a retry or a fleet's worker. */
-export interface Caller<Argument extends Attempt> extends HasSignals {
+export type CallArgument = Pick<Attempt, 'signal' | 'attempt'>;
+
+/** Whatever runs user code, one call at a time: a poller, a retry, a fleet's worker or a URL's poll. */
+export interface Caller<Argument extends CallArgument> extends HasSignals {
+  /** What a timeout's message calls it. */
+  readonly subject?: string;
   /** The user's own signal, which kills it. */
   readonly killSignal?: AbortSignal | undefined;
   /** Told once for each call. It must not throw. */
@@ -22,7 +26,7 @@ export interface Caller<Argument extends Attempt> extends HasSignals {
 }
 
 /** One run of user code, which ends when it returns, throws, settles, times out or is abandoned. */
-export class Call<Argument extends Attempt> {
+export class Call<Argument extends CallArgument> {
   /** What the callback is handed. Set it before `run`. */
   argument!: Argument;
   /** Set once it has ended. */
@@ -68,7 +72,7 @@ export class Call<Argument extends Attempt> {
   }
 
   /** Aborts its signal and ends it now. The caller's later calls get a new signal. */
-  abort(reason: Error, failed = false): void {
+  abort(reason: unknown, failed = false): void {
     // The signal is read now, so that a later reading does not get the next call's. If it is
     // aborted already, the call was killed, and there is nothing to report.
     if (this.outcome || this.argument.signal.aborted) return this.abandon();
@@ -95,7 +99,8 @@ export class Call<Argument extends Attempt> {
   }
 
   #timeOut(ms: number): void {
-    this.abort(namedError('TimeoutError', `the call timed out after ${ms} ms`), true);
+    const { subject = 'the call' } = this.caller;
+    this.abort(namedError('TimeoutError', `${subject} timed out after ${ms} ms`), true);
   }
 
   #fail(error: unknown): void {

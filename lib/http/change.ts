@@ -1,147 +1,117 @@
-/** One poll, with no state of its own. `fetchChange` and `pollUrl` check their options and call it. */
-import { throwIfAborted } from '../call/aborts.js';
-import type { Attempt, Backoff } from '../types.js';
-import { abortable } from './abortable.js';
-import { excerpt, readBody, replay, type Body } from './body.js';
-import { conditionsFor, confirms, remember } from './conditions.js';
+/** Whether a URL's content differs from what was seen. */
+import { discard, excerpt, readBody, replay, type Body, type Reply } from './body.js';
+import type { HttpClient } from './client.js';
+import { afterRefusal, conditionsFor, confirms, distrust, remember } from './conditions.js';
 import { digest, digestText } from './digest.js';
-import { HttpError, networkError, subjectOf, timeoutError } from './errors.js';
+import { HttpError, networkError } from './errors.js';
 import { digestFingerprint } from './fingerprint.js';
-import { groupRestMs, retryAfterMs } from './headers.js';
 import type { HttpSettings } from './options.js';
-import { checkRequest, isBrowserFetch, withConditions, type CheckedRequest } from './request.js';
-import { isNews, type Asked, type Content, type Seen } from './seen.js';
-import { checkUrl, type Target } from './url.js';
-
-/** What a poll uses of a backoff. That of `retry` has no id and no group. */
-export type PollBackoff = Pick<Attempt, 'signal' | 'holdMs'> &
-  Partial<Pick<Backoff, 'id' | 'holdGroupMs'>>;
-
-export interface Poll extends Partial<HttpSettings> {
-  /** A checked URL, or the user's function that gives one. */
-  target: Target | (() => unknown);
-  /** In milliseconds, for the whole poll. */
-  timeout?: number | undefined;
-  backoff?: PollBackoff;
-  /** The controller of the backoff's own signal, to use in place of a new one that follows it. */
-  controller?: AbortController;
-}
-
-export interface Finding {
-  changed: boolean;
-  /** Its body is readable if `changed`. */
-  response: Response;
-  seen: Seen | undefined;
-}
-
-/** A request that is ready to be sent. */
-interface Question extends Asked {
-  init: CheckedRequest;
-  /** How its errors start. */
-  subject: string;
-}
+import { newAddress, shortcut } from './redirects.js';
+import { isBrowserFetch, type HttpRequest } from './request.js';
+import { isNews, type Content, type Seen } from './seen.js';
+import type { Target } from './url.js';
 
 const MAX_BYTES = 16 * 2 ** 20;
-const TIMEOUT_MS = 30_000;
+/** What servers and firewalls answer to a condition that they do not take. */
+const REFUSALS = [400, 403, 412];
 
-/** Asks once, and tells whether the content differs from what was seen. */
-export function findChange(poll: Poll, seen: Seen | undefined): Promise<Finding> {
-  const { target, request = {}, timeout = TIMEOUT_MS, backoff } = poll;
-  const { controller = new AbortController() } = poll;
-  const { signal } = controller;
-  let subject = subjectOf('the url function', backoff?.id);
-  return abortable(
-    async (follow) => {
-      if (!poll.controller) follow(backoff?.signal);
-      const { url, origin, authorization } =
-        typeof target === 'function' ? checkUrl(await target()) : target;
-      subject = subjectOf(origin, backoff?.id);
-      const init = checkRequest(typeof request === 'function' ? await request() : request);
-      follow(init.signal);
-      throwIfAborted(signal);
-      init.signal = signal;
-      if (authorization) init.headers.authorization ??= authorization;
-      const method = init.method?.toUpperCase() ?? 'GET';
-      return ask(poll, { method, url, headers: init.headers, init, subject }, seen);
-    },
-    controller,
-    timeout,
-    () => timeoutError(subject, timeout),
-  );
+/** What stays the same for all the requests of one poll. */
+export interface PollContext {
+  client: HttpClient;
+  /** As the user gave it. */
+  request: HttpRequest;
+  settings: Partial<HttpSettings>;
 }
 
-async function ask(poll: Poll, asked: Question, seen: Seen | undefined): Promise<Finding> {
-  const conditions = seen && conditionsFor(asked, seen);
-  const askedAt = Date.now();
-  const response = await send(poll, asked, withConditions(asked.init, conditions));
-  const { status } = response;
-
-  if (status === 304) {
-    if (conditions && seen.conditions.length && !isBrowserFetch()) {
-      if (!confirms(asked, response, seen))
-        return ask(poll, asked, { ...seen, streak: seen.trust });
-      return { changed: false, response, seen: { ...seen, streak: seen.streak + 1 } };
-    }
-    const hasOwnConditions = asked.headers['if-none-match'] ?? asked.headers['if-modified-since'];
-    if (hasOwnConditions) return { changed: false, response, seen };
-    reject(asked, response, 'answered 304 to a request without conditions');
-  }
-  if (!response.ok) reject(asked, response, `answered ${status}`);
-  if (status === 206 && !asked.headers.range) {
-    reject(asked, response, 'answered 206 to a request without a range');
-  }
-
-  const body = await download(poll, asked, response);
-  const { fingerprint } = poll;
-  const content: Content = {
-    body: asked.method === 'HEAD' ? digestHead(response) : digest(body.chunks),
-    size: body.size,
-    fingerprint: fingerprint ? digestFingerprint(await fingerprint(replay(response, body))) : null,
-  };
-  const changed = isNews(content, seen);
-  return {
-    changed,
-    response: changed ? replay(response, body) : response,
-    seen: remember({ asked, askedAt, conditional: !!conditions, response, content }, seen),
-  };
+/** No `Response` is made until somebody wants one, since it costs a good part of a poll. */
+export interface PollResult {
+  changed: boolean;
+  seen: Seen | undefined;
+  movedTo: string | undefined;
+  reply: Reply;
+  body?: Body;
 }
 
-/** Sends the request, and takes any rest that its response asks for. */
-async function send(poll: Poll, asked: Question, init: RequestInit): Promise<Response> {
-  const { fetch = globalThis.fetch, backoff } = poll;
-  let response: Response;
-  try {
-    response = await fetch(asked.url, init);
-  } catch (error) {
-    throw networkError(asked.subject, error);
-  }
-  const ms = retryAfterMs(response);
-  if (ms) backoff?.holdMs(ms);
-  const groupMs = (ms || response.status === 429) && groupRestMs(response);
-  if (groupMs) (backoff?.holdGroupMs ?? backoff?.holdMs)?.(groupMs);
-  return response;
-}
-
-async function download(poll: Poll, asked: Question, response: Response): Promise<Body> {
-  if (asked.method === 'HEAD') return { chunks: [], size: 0 };
-  const { maxBytes = MAX_BYTES } = poll;
-  const { headers } = response;
-  const problem = `sent over maxBytes (${maxBytes})`;
-  if (Number(headers.get('content-length')) > maxBytes && !headers.has('content-encoding')) {
-    reject(asked, response, problem);
-  }
-  const body = await readBody(response, maxBytes).catch((error: unknown) => {
-    throw networkError(asked.subject, error);
+/** Asks where the URL has moved to, and if that fails, the URL itself. */
+export function findChange(
+  poll: PollContext,
+  seen: Seen | undefined,
+  movedTo: Target | undefined,
+): Promise<PollResult> {
+  const moved = movedTo && shortcut(poll.request, movedTo);
+  if (!moved) return ask(poll, poll.request, seen);
+  return ask(poll, moved, seen).catch((error: unknown) => {
+    if (poll.client.isLimited) throw error;
+    return ask(poll, poll.request, seen);
   });
-  return body.size > maxBytes ? reject(asked, response, problem, body) : body;
+}
+
+async function ask(poll: PollContext, first: HttpRequest, seen?: Seen): Promise<PollResult> {
+  const { client, request, settings } = poll;
+  const conditions = seen && conditionsFor(request, seen);
+  const sentAt = Date.now();
+  const reply = await client.send(first, conditions);
+  const movedTo = newAddress(request, reply.request);
+
+  if (conditions && seen.conditions.length) {
+    if (reply.status === 304 && !isBrowserFetch()) {
+      if (!confirms(request, reply, seen)) return ask(poll, first, distrust(seen));
+      return { changed: false, seen: { ...seen, streak: seen.streak + 1 }, movedTo, reply };
+    }
+    if (REFUSALS.includes(reply.status) && !client.isLimited) {
+      discard(reply);
+      return ask(poll, first, afterRefusal(seen));
+    }
+  }
+  if (reply.status === 304 && hasOwnConditions(request)) {
+    return { changed: false, seen, movedTo, reply };
+  }
+
+  checkStatus(poll, reply);
+  const body = await download(poll, reply);
+  const { fingerprint } = settings;
+  const content: Content = {
+    body: request.method === 'HEAD' ? digestHead(reply) : digest(body.chunks),
+    size: body.size,
+    fingerprint: fingerprint ? digestFingerprint(await fingerprint(replay(reply, body))) : null,
+  };
+  const exchange = { request, sentAt, conditional: !!conditions, reply, content };
+  return { changed: isNews(content, seen), seen: remember(exchange, seen), movedTo, reply, body };
+}
+
+function hasOwnConditions({ headers }: HttpRequest): boolean {
+  return !!(headers['if-none-match'] ?? headers['if-modified-since']);
+}
+
+function checkStatus(poll: PollContext, reply: Reply): void {
+  const { status } = reply;
+  if (status === 304) reject(poll, reply, 'answered 304 to a request without conditions');
+  if (status < 200 || status > 299) reject(poll, reply, `answered ${status}`);
+  if (status === 206 && !poll.request.headers.range) {
+    reject(poll, reply, 'answered 206 to a request without a range');
+  }
+}
+
+async function download(poll: PollContext, reply: Reply): Promise<Body> {
+  if (poll.request.method === 'HEAD') return { chunks: [], size: 0 };
+  const { maxBytes = MAX_BYTES } = poll.settings;
+  const { headers } = reply;
+  const problem = `sent over maxBytes (${maxBytes})`;
+  if (Number(headers.get('content-length')) > maxBytes && !headers.get('content-encoding')) {
+    reject(poll, reply, problem);
+  }
+  const body = await readBody(reply, maxBytes).catch((error: unknown) => {
+    throw networkError(poll.client.subject, error);
+  });
+  return body.size > maxBytes ? reject(poll, reply, problem, body) : body;
 }
 
 /** These headers are all that tells whether the answer to a HEAD is news. */
-function digestHead({ headers }: Response): string {
+function digestHead({ headers }: Reply): string {
   const values = ['etag', 'last-modified', 'content-length'].map((name) => headers.get(name));
   return digestText(JSON.stringify(values));
 }
 
-function reject({ subject }: Question, response: Response, problem: string, read?: Body): never {
-  throw new HttpError(`${subject} ${problem}`, excerpt(response, read));
+function reject({ client }: PollContext, reply: Reply, problem: string, read?: Body): never {
+  throw new HttpError(`xb: ${client.subject} ${problem}`, excerpt(reply, read));
 }

@@ -25,11 +25,6 @@ export class HttpError extends Error {
   }
 }
 
-/** How a message starts: with the origin, and the poller if there is one. */
-export function subjectOf(origin: string, id: string | undefined): string {
-  return id ? `xb: ${origin} (poller ${id})` : `xb: ${origin}`;
-}
-
 /** Takes every word that could be a URL, or part of one, out of a runtime's message. */
 export function withoutUrls(message: string): string {
   return message.replace(/\S+/g, (word) =>
@@ -51,9 +46,5 @@ export function networkError(subject: string, error: unknown): TypeError {
   const code = chain.find((link) => link.code)?.code;
   const message = withoutUrls(String(chain[0]?.message || code || error));
   const cause = Object.assign(new Error(message), { code });
-  return new TypeError(`${subject} could not be fetched: ${message}`, { cause });
-}
-
-export function timeoutError(subject: string, ms: number): Error {
-  return Object.assign(new Error(`${subject} timed out after ${ms} ms`), { name: 'TimeoutError' });
+  return new TypeError(`xb: ${subject} could not be fetched: ${message}`, { cause });
 }

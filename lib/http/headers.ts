@@ -1,15 +1,25 @@
+/** Reads the headers in which a server asks its client to stay away. */
 import { refuse } from '../options/rules.js';
 
 const LONGEST_HOLD_MS = 24 * 60 * 60 * 1000;
-/** For a 429 that names no time. */
-const UNNAMED_REST_MS = 1000;
 
-type HeaderReader = Pick<Headers, 'get'>;
+/** As much of a response as these rules need. */
+interface Head {
+  status?: number;
+  headers: Pick<Headers, 'get'>;
+}
+
 /** Reads a header as milliseconds after `sentAt`, the time of its response, or else as NaN. */
-type Parse = (value: string, sentAt: number) => number;
+type Parse = (value: string, sentAt: number, status: number | undefined) => number;
 
-/** One with a `remaining` header counts only if that says that the quota is used up. */
+/** One with a `remaining` header counts only if the quota is used up. */
 type RestHeader = [name: string, parse: Parse, remaining?: string];
+
+const RETRY_HEADERS: RestHeader[] = [
+  ['retry-after-ms', parseNumber], // Azure
+  ['x-ms-retry-after-ms', parseNumber], // Azure
+  ['retry-after', parseTime],
+];
 
 /** The headers that say when a used-up quota is reset. */
 const QUOTA_HEADERS: RestHeader[] = [
@@ -20,54 +30,65 @@ const QUOTA_HEADERS: RestHeader[] = [
   ['x-rate-limit-reset', parseTime, 'x-rate-limit-remaining'], // X
 ];
 
-/** All headers that say when to come back. The first that gives a time to come counts. */
-const REST_HEADERS: RestHeader[] = [
-  ['retry-after-ms', parseNumber], // Azure
-  ['x-ms-retry-after-ms', parseNumber], // Azure
-  ['retry-after', parseTime],
-  ...QUOTA_HEADERS,
-];
-
 /**
  * How long a response asks its client to stay away, at most 24 hours: by `Retry-After`, or else the
  * reset of a used-up quota, and no less than `X-Poll-Interval`. `undefined` if it does not ask.
  */
-export function retryAfterMs(response: { headers: HeaderReader }): number | undefined {
-  const { headers } = Object(response) as typeof response;
-  if (!headers?.get) refuse('response', response, 'a Response');
-  const rest = restMs(headers);
-  const interval = parseNumber(headers.get('x-poll-interval')) * 1000;
+export function retryAfterMs(response: Head): number | undefined {
+  if (!(Object(response) as Head).headers?.get) refuse('response', response, 'a Response');
+  const rest = restMs(response);
+  const interval = parseNumber(response.headers.get('x-poll-interval')) * 1000;
   return asHold(interval >= (rest ?? 0) ? interval : rest);
 }
 
-/** The rest that is asked of the client as a whole, and not only of the poller of one URL. */
-export function groupRestMs({ status, headers }: Response): number | undefined {
-  if (status === 429) return asHold(restMs(headers) ?? UNNAMED_REST_MS);
-  return status === 503 || restMs(headers, QUOTA_HEADERS) ? asHold(restMs(headers)) : undefined;
+/**
+ * The rest that is asked of the client as a whole, and not only of the poller of one URL. A 503 is
+ * no such request, since it may come from one broken route.
+ */
+export function groupRestMs(response: Head): number | undefined {
+  const isLimited = response.status === 429 || response.status === 403 || quotaResetMs(response);
+  return isLimited ? asHold(restMs(response)) : undefined;
+}
+
+/** What is left of the rest that a response asks for. */
+export function restMs(response: Head): number | undefined {
+  const retryMs = firstTime(response, RETRY_HEADERS);
+  return retryMs || (quotaResetMs(response) ?? retryMs);
+}
+
+/** The quota in a response from a cache may be another client's. */
+function quotaResetMs(response: Head): number | undefined {
+  return ageMs(response) ? undefined : firstTime(response, QUOTA_HEADERS);
+}
+
+/** The first time to come that one of these headers names. */
+function firstTime(response: Head, among: RestHeader[]): number | undefined {
+  const { status, headers } = response;
+  let ms: number | undefined;
+  for (const [name, parse, remaining] of among) {
+    const value = headers.get(name);
+    if (!value || (remaining && !isUsedUp(headers.get(remaining), status))) continue;
+    // Times are measured against the server's own clock, since ours may disagree with it.
+    const age = ageMs(response);
+    const left = parse(value, parseDate(headers.get('date')) || Date.now() - age, status) - age;
+    if (left > 0) return left;
+    if (left === 0) ms = 0;
+  }
+  return ms;
+}
+
+/** How long a cache has had the response. */
+function ageMs({ headers }: Head): number {
+  return Math.max(parseNumber(headers.get('age')) * 1000 || 0, 0);
 }
 
 function asHold(ms: number | undefined): number | undefined {
   return ms && Math.min(Math.round(ms), LONGEST_HOLD_MS);
 }
 
-/** What is left of the rest that a response asks for. */
-export function restMs(headers: HeaderReader, among = REST_HEADERS): number | undefined {
-  for (const [name, parse, remaining] of among) {
-    const value = headers.get(name);
-    if (!value || (remaining && !isUsedUp(headers.get(remaining)))) continue;
-    // Times are measured against the server's own clock, since ours may disagree with it. A
-    // response from a cache was sent `Age` seconds ago.
-    const age = Math.max(parseNumber(headers.get('age')) * 1000 || 0, 0);
-    const sentAt = parseDate(headers.get('date')) || Date.now() - age;
-    const ms = parse(value, sentAt) - age;
-    if (ms >= 0) return ms;
-  }
-  return undefined;
-}
-
-/** Reddit counts in fractions, and Mastodon goes below zero. */
-function isUsedUp(remaining: string | null | undefined): boolean {
-  return parseNumber(remaining) < 1;
+/** Reddit counts in fractions, and Mastodon goes below zero. A 429 need not count at all. */
+function isUsedUp(remaining: string | null | undefined, status: number | undefined): boolean {
+  return remaining ? parseNumber(remaining) < 1 : status === 429;
 }
 
 /** A decimal number, or NaN. A header that was sent twice arrives as a list, and its first counts. */
@@ -87,11 +108,11 @@ function parseTime(value: string, sentAt: number): number {
  * The latest reset of the used-up quotas in `"hour";r=0;t=30, "day";r=9;t=600`, or of the one in
  * `limit=9, remaining=0, reset=30`.
  */
-function parseQuotas(value: string, sentAt: number): number {
+function parseQuotas(value: string, sentAt: number, status: number | undefined): number {
   const unnamed = value.toLowerCase().replace(/"(\\.|[^"\\])*"/g, '');
   const quotas = unnamed.includes('remaining') ? [unnamed] : unnamed.split(',');
   const resets = quotas
-    .filter((quota) => isUsedUp(quota.match(/\b(?:r|remaining)\s*=([^;,]*)/)?.[1]))
+    .filter((quota) => isUsedUp(quota.match(/\b(?:r|remaining)\s*=([^;,]*)/)?.[1], status))
     .map((quota) => parseTime(quota.match(/\b(?:t|reset)\s*=([^;,]*)/)?.[1] ?? '', sentAt))
     .filter((ms) => ms >= 0);
   return resets.length ? Math.max(...resets) : NaN;
@@ -103,7 +124,7 @@ function parseQuotas(value: string, sentAt: number): number {
  */
 export function parseDate(header: string | null): number {
   if (!header) return NaN;
-  const date = header.trim().replace(/ \d\d:\d\d:\d\d \d{4}$/, '$& GMT');
-  const hasZone = /\d:\d\d:\d\d.*(GMT|UTC|Z|[+-]\d\d:?\d\d)( \(.*\))?$/i.test(date);
+  const date = header.trim().replace(/ \d\d:\d\d(:\d\d)? \d{4}$/, '$& GMT');
+  const hasZone = /\d:\d\d.*(GMT|UTC|Z|[+-]\d\d:?\d\d)( \(.*\))?$/i.test(date);
   return hasZone ? Date.parse(date) : NaN;
 }

@@ -1,13 +1,15 @@
-import { signalsOf } from '../call/signals.js';
+import { namedError, throwIfAborted } from '../call/aborts.js';
+import { CallBackoff } from '../call/arguments.js';
 import { callable, type Rules } from '../options/rules.js';
 import { NETWORK_DEFAULTS } from '../options/timing.js';
-import type { Poller } from '../polling/poller.js';
 import type { PollerRegistry } from '../polling/poller-registry.js';
 import { registryIn, registryOf } from '../polling/xb.js';
-import { POLLER_RULES, type DoOptions } from '../polling/poller-options.js';
-import type { Backoff, Callback, Options, Registry } from '../types.js';
-import { findChange, type Finding, type Poll } from './change.js';
+import { POLLER_RULES, type DoOptions, type Transition } from '../polling/poller-options.js';
+import type { Backoff, Options, Registry } from '../types.js';
+import { replay } from './body.js';
+import type { PollResult } from './change.js';
 import { HTTP_RULES, type HttpOptions, type HttpSettings } from './options.js';
+import { Poll, type UrlSettings } from './poll.js';
 import { checkFixedRequest } from './request.js';
 import { forgetContent, type Seen } from './seen.js';
 import { checkUrl } from './url.js';
@@ -41,65 +43,68 @@ export function pollUrl(
   const pollers = registryIn(options);
   const { xb: _xb, request, fetch, fingerprint, maxBytes, ...own } = pollers.check(options, RULES);
   if (request !== undefined && typeof request !== 'function') checkFixedRequest(request);
-  const settings = { target, request, fetch, fingerprint, maxBytes };
-  const callback = deliverChanges(
-    (backoff, seen) => pollIn(pollers.byId.get(backoff.id)!, settings, backoff, seen),
-    handler,
-  );
-  return pollers.start(callback, own, NETWORK_DEFAULTS);
+  const watcher = new UrlWatcher({ target, request, fetch, fingerprint, maxBytes }, handler);
+  const listener = (event: Transition): void => watcher.onTransition(event);
+  return pollers.start((backoff) => watcher.call(backoff), { ...own, listener }, NETWORK_DEFAULTS);
 }
 
-/**
- * Polls within a poller's call, whose abort controller it borrows: a second one would add over a
- * tenth to the cost of a poll.
- */
-async function pollIn(
-  poller: Poller,
-  settings: HttpSettings & Pick<Poll, 'target'>,
-  backoff: Backoff,
-  seen: Seen | undefined,
-): Promise<Finding> {
-  const { target, request, fetch, fingerprint, maxBytes } = settings;
-  const { controller } = signalsOf(poller);
-  // A timeout that the user gave covers the whole call, in place of the poll's own.
-  const timeout = poller.timeout ? Infinity : undefined;
-  try {
-    return await findChange(
-      { target, request, fetch, fingerprint, maxBytes, timeout, backoff, controller },
-      seen,
-    );
-  } finally {
-    // The handler gets a new signal, and a kill from `onError` spares the body of the error's response.
-    if (!controller.signal.aborted) poller.signals = undefined;
-  }
-}
-
-/** Makes a poller's callback, which hands each change that `poll` finds to `handler`. */
-function deliverChanges(
-  poll: (backoff: Backoff, seen: Seen | undefined) => Promise<Finding>,
-  handler: Handler,
-): Callback {
-  let seen: Seen | undefined;
+/** What a poller of a URL keeps between its calls. */
+class UrlWatcher {
+  #seen: Seen | undefined;
+  #movedTo: string | undefined;
+  #running: Poll | undefined;
   /** Handlers that ended after their timeout, and so may have overwritten newer content. */
-  let lateHandlers = 0;
+  #lateHandlers = 0;
 
-  return async (backoff) => {
-    const lateBefore = lateHandlers;
-    const found = await poll(backoff, seen);
-    if (found.changed) {
+  constructor(
+    private readonly settings: UrlSettings,
+    private readonly handler: Handler,
+  ) {}
+
+  /** Polls, and hands any change to the handler. */
+  async call(backoff: Backoff): Promise<void> {
+    const lateBefore = this.#lateHandlers;
+    const { changed, seen, reply, body } = await this.#poll(backoff);
+    if (changed) {
+      const { handler } = this;
       const { signal } = backoff;
       if (signal.aborted) return;
       // Nothing counts as delivered until the handler succeeds: it may do half its work.
-      seen = forgetContent(found.seen);
+      this.#seen = forgetContent(seen);
       try {
-        await handler(found.response, backoff);
+        await handler(replay(reply, body), backoff);
       } finally {
-        if (signal.aborted) lateHandlers++;
-        seen = forgetContent(seen);
+        if (signal.aborted) this.#lateHandlers++;
+        this.#seen = forgetContent(this.#seen);
       }
       if (signal.aborted) return;
       backoff.reset();
     }
-    if (lateHandlers === lateBefore) seen = found.seen;
-  };
+    if (this.#lateHandlers === lateBefore) this.#seen = seen;
+  }
+
+  /** A kill or a timeout ends the poll. Following the call's signal would add a tenth to its cost. */
+  onTransition({ state, outcome }: Transition): void {
+    if (state === 'running') return;
+    this.#running?.abort(outcome?.error ?? namedError('AbortError', 'the poller was killed'));
+  }
+
+  async #poll(backoff: Backoff): Promise<PollResult> {
+    // A timeout that the user gave covers the whole call, in place of the poll's own.
+    const timeout = CallBackoff.ownerOf(backoff)!.timeout ? Infinity : undefined;
+    const movedTo = this.#movedTo ? checkUrl(this.#movedTo) : undefined;
+    // After a failure the next poll starts over, since the new address may have taken all the time.
+    this.#movedTo = undefined;
+    this.#running = new Poll(this.settings, backoff, timeout);
+    try {
+      const result = await this.#running.run(this.#seen, movedTo);
+      if (typeof this.settings.target !== 'function') this.#movedTo = result.movedTo;
+      return result;
+    } catch (error) {
+      throwIfAborted(backoff.signal);
+      throw error;
+    } finally {
+      this.#running = undefined;
+    }
+  }
 }

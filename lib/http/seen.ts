@@ -3,9 +3,9 @@
  * fields, with digests that are made of the same text in the same way.
  */
 import { isThenable } from '../call/notify.js';
-import { refuse } from '../options/rules.js';
+import { kindOf, refuse } from '../options/rules.js';
 import { digestText } from './digest.js';
-import type { HeaderValues } from './request.js';
+import type { HttpRequest } from './request.js';
 
 export const FORMAT = 1;
 /** The most conditional requests in a row. */
@@ -43,18 +43,11 @@ export interface Seen extends Content {
   settlesAt: number;
   /** What a conditional request sends. */
   conditions: Condition[];
-  /** Conditions whose value once stayed the same while the content changed. */
+  /** Conditions that the server refuses, or whose value once stayed the same while the content changed. */
   broken: Condition[];
   /** How many conditional requests may follow a full fetch, and how many have. */
   trust: number;
   streak: number;
-}
-
-/** A request as the user gave it, without conditions. */
-export interface Asked {
-  method: string;
-  url: string;
-  headers: HeaderValues;
 }
 
 type Test = (value: unknown) => boolean;
@@ -91,7 +84,8 @@ const FIELDS: Record<keyof Seen, Test> = {
 export function readSeen(stored: unknown, name: string): Seen | undefined {
   // Taken for nothing seen, a missing `await` would make every poll news.
   if (isThenable(stored)) refuse(name, stored, 'a stored value: await it');
-  if (ArrayBuffer.isView(stored)) stored = new TextDecoder().decode(stored);
+  const isBytes = ArrayBuffer.isView(stored) || kindOf(stored) === 'ArrayBuffer';
+  if (isBytes) stored = new TextDecoder().decode(stored as ArrayBuffer);
   try {
     if (typeof stored === 'string') stored = JSON.parse(stored);
   } catch {
@@ -115,12 +109,12 @@ export function forgetContent(seen: Seen | undefined): Seen | undefined {
   return seen && { ...seen, body: '', fingerprint: null, trust: 0 };
 }
 
-export function digestRequest(asked: Asked, salt: string, vary: string[]): string {
-  const names = vary.includes('*') ? Object.keys(asked.headers).sort() : vary;
-  const headers = names.map((name) => [name, asked.headers[name]]);
-  return digestText(JSON.stringify([salt, asked.method, asked.url, headers]));
+export function digestRequest(request: HttpRequest, salt: string, vary: string[]): string {
+  const names = vary.includes('*') ? Object.keys(request.headers).sort() : vary;
+  const headers = names.map((name) => [name, request.headers[name]]);
+  return digestText(JSON.stringify([salt, request.method, request.url, headers]));
 }
 
-export function digestSource(asked: Asked, salt: string, { url }: Response): string {
-  return url === asked.url ? '' : digestText(JSON.stringify([salt, asked.url, url]));
+export function digestSource(request: HttpRequest, salt: string, url: string): string {
+  return url === request.url ? '' : digestText(JSON.stringify([salt, request.url, url]));
 }

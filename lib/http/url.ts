@@ -12,16 +12,21 @@ export interface Target {
  */
 const PARTS = /^(https?:\/\/)(?:([^\s/\\?#]*)@)?([^\s/\\?#@]+)([/\\?#].*)?$/i;
 
-export function checkUrl(given: unknown): Target {
+export function checkUrl(given: unknown, name = 'url'): Target {
   const text = typeof given === 'string' ? given : (given as Partial<URL> | undefined)?.href;
-  if (typeof text !== 'string') refuseUrl(typeof given);
+  if (typeof text !== 'string') refuseUrl(name, typeof given);
   let target: Target | undefined;
   try {
     target = split(text) ?? split(resolve(text.trim()));
   } catch {
-    refuseUrl('text that is no such URL');
+    refuseUrl(name, 'text that is no such URL');
   }
-  return target ?? refuseUrl('another protocol');
+  return target ?? refuseUrl(name, 'another protocol');
+}
+
+/** Whether what is meant for one origin may go to the other: the same, or its host over https. */
+export function isSameServer(from: string, to: string): boolean {
+  return to === from || to === from.replace('http:', 'https:');
 }
 
 function resolve(text: string): string {
@@ -46,8 +51,8 @@ function basicAuthorization(credentials: string): string | undefined {
 }
 
 /** The value is left out, since it may hold a secret. */
-function refuseUrl(got: string): never {
+function refuseUrl(name: string, got: string): never {
   throw new TypeError(
-    `xb: url must be an http: or https: URL, and absolute outside a page; got ${got}`,
+    `xb: ${name} must be an http: or https: URL, and absolute outside a page; got ${got}`,
   );
 }

@@ -60,6 +60,15 @@ export class Gate {
     return true;
   }
 
+  /** Takes the next start that the rate allows, ahead of the line, and gives the time until then. */
+  book(withinMs: number): number {
+    const now = clock();
+    const ms = msUntil(this.#opensAt(), now);
+    if (ms <= withinMs) this.#pace?.count(this.#limits.rate, now + ms, 0);
+    this.update();
+    return ms;
+  }
+
   join(waiter: Waiter, woken: boolean): Ticket<Waiter> {
     return (this.#line ??= new Line()).join(waiter, woken);
   }

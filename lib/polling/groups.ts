@@ -52,10 +52,11 @@ export class Groups {
   }
 
   /** It goes by name, since a killed poller may ask after its group has gone. */
-  visit(name: string, act: (group: Group) => void): void {
+  visit<T>(name: string, act: (group: Group) => T): T {
     const group = this.join(name);
-    act(group);
+    const result = act(group);
     group.removeMember();
+    return result;
   }
 
   forEach(act: (group: Group) => void): void {

@@ -64,6 +64,10 @@ export class Poller
     return this.options.min ? (this.options as Curve) : this.settings;
   }
 
+  get groupName(): string | undefined {
+    return this.group?.name;
+  }
+
   get timeout(): number | undefined {
     return this.options.timeout ?? this.settings.timeout;
   }
@@ -119,6 +123,11 @@ export class Poller
 
   backOffGroup(): void {
     if (!this.#steerGroup((group) => group.backOff())) this.hold(FIRST_REST_MS);
+  }
+
+  bookTurn(group: string | undefined, withinMs: number): number {
+    const { gate, groups } = this.registry;
+    return group ? groups.visit(group, (each) => each.book(withinMs)) : gate.book(withinMs);
   }
 
   resetGroup(): void {

@@ -1,15 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { brotliCompressSync, gzipSync } from 'node:zlib';
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import express from 'express';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { eventually } from '../support/server.js';
 
 const OLD = 'Mon, 01 Jan 2001 00:00:00 GMT';
 const NEWER = 'Tue, 02 Jan 2001 00:00:00 GMT';
 
-describe('pollUrl, for changes', () => {
-  const t = usePolling();
+onBothFetches('pollUrl, for changes', (t) => {
   const statuses = (server) =>
     server.requests
       .slice(0, -1)
@@ -159,6 +158,18 @@ describe('pollUrl, for changes', () => {
     ['binary', 200, {}, binary, binary],
     ['gzip', 200, { 'content-encoding': 'gzip' }, gzipSync(binary), binary],
     ['brotli', 201, { 'content-encoding': 'br' }, brotliCompressSync('text'), 'text'],
+    ['deflate', 200, { 'content-encoding': 'deflate' }, deflateSync(binary), binary],
+    ['raw deflate', 200, { 'content-encoding': 'deflate' }, deflateRawSync(binary), binary],
+    ['deflate but empty', 200, { 'content-encoding': 'deflate' }, '', ''],
+    [
+      'twice compressed',
+      200,
+      { 'content-encoding': 'X-Gzip, br' },
+      brotliCompressSync(gzipSync('text')),
+      'text',
+    ],
+    ['strangely coded', 200, { 'content-encoding': 'utf-8' }, 'text', 'text'],
+    ['gzip 204', 204, { 'content-encoding': 'gzip' }, '', ''],
     ['empty', 200, {}, '', ''],
     ['204', 204, {}, '', ''],
     ['205', 205, {}, '', ''],

@@ -1,13 +1,12 @@
 import { gzipSync } from 'node:zlib';
 import { expect } from 'chai';
-import { usePolling } from '../support/polling.js';
-import { sendConditionally } from '../support/server.js';
+import { onBothFetches } from '../support/polling.js';
+import { eventually, sendConditionally } from '../support/server.js';
 
-const STUCK = 'Tue, 01 Jan 1980 00:00:01 GMT';
+const STUCK = 'Mon, 01 Jan 2001 00:00:00 GMT';
 const QUICK = { min: 1, max: 1 };
 
-describe("pollUrl's conditional requests", () => {
-  const t = usePolling();
+onBothFetches("pollUrl's conditional requests", (t) => {
   const isConditional = ({ headers }) =>
     !!(headers['if-none-match'] ?? headers['if-modified-since']);
 
@@ -43,7 +42,7 @@ describe("pollUrl's conditional requests", () => {
   for (const [kind, headersOf] of [
     ['Last-Modified', () => ({ 'last-modified': STUCK })],
     ['ETag', () => ({ etag: '"1"' })],
-    ['time in both', (body) => ({ 'last-modified': STUCK, etag: `"12cea601-${body.length}"` })],
+    ['time in both', (body) => ({ 'last-modified': STUCK, etag: `"3a4fc880-${body.length}"` })],
   ]) {
     it(`end for good once a stuck ${kind} has hidden a change, even if the handler fails`, async () => {
       const server = await t.serve((request, response, count) => {
@@ -66,6 +65,101 @@ describe("pollUrl's conditional requests", () => {
     await server.more(5);
     const { headers } = server.requests[4];
     expect([headers['if-none-match'], headers['if-modified-since']]).to.eql(['"two"', undefined]);
+  });
+
+  for (const date of [
+    '1970-01-01T00:00:00Z',
+    '1970-01-01T00:00:01Z',
+    '1980-01-01T00:00:01Z',
+    '1985-10-26T08:15:00Z',
+  ]) {
+    const [ms, modified] = [Date.parse(date), new Date(date).toUTCString()];
+    for (const [kind, etag] of [
+      ['no ETag'],
+      ["nginx's ETag", `"${(ms / 1000).toString(16)}-3"`],
+      ["Express's ETag", `W/"3-${ms.toString(16)}"`],
+      ["Apache's ETag", `"3-${(ms * 1000).toString(16)}"`],
+    ]) {
+      it(`are not made of a date that is pinned to ${date}, with ${kind}`, async () => {
+        const headers = { 'last-modified': modified, ...(etag && { etag }) };
+        const server = await t.serve((request, response, count) =>
+          sendConditionally(request, response, headers, count < 3 ? 'one' : 'two'),
+        );
+        const { texts } = t.poll(server.url);
+        await server.more(4);
+        expect([texts, server.requests.filter(isConditional)]).to.eql([['one', 'two'], []]);
+      });
+    }
+
+    it(`go on with a hash for an ETag beside ${date}`, async () => {
+      const server = await t.serve((request, response) =>
+        sendConditionally(
+          request,
+          response,
+          { 'last-modified': modified, etag: '"a01f3e8b"' },
+          'one',
+        ),
+      );
+      t.poll(server.url);
+      await server.more(3);
+      const { status, headers } = server.requests[1];
+      expect([status, headers['if-modified-since']]).to.eql([304, undefined]);
+    });
+  }
+
+  /** Each request as its status, and a `c` if it was conditional. */
+  const logOf = ({ requests }, count) =>
+    requests
+      .slice(0, count)
+      .map((each) => `${isConditional(each) ? 'c' : ''}${each.status}`)
+      .join(' ');
+
+  function serveRefusing(status, refuses, headers) {
+    return t.serve((request, response, count) => {
+      const body = count < 6 ? 'one' : 'two';
+      if (refuses(request, count)) response.writeHead(status, headers).end('no');
+      else sendConditionally(request, response, { etag: `"${body}"` }, body);
+    });
+  }
+
+  for (const status of [400, 403, 412]) {
+    it(`give way to full fetches where they are refused with a ${status}`, async () => {
+      const server = await serveRefusing(status, isConditional);
+      const { texts, errors } = t.poll(server.url);
+      await server.more(8);
+      expect(logOf(server, 7)).to.equal(`200 c${status} 200 200 200 200 200`);
+      expect([texts, errors]).to.eql([['one', 'two'], []]);
+    });
+  }
+
+  for (const [outcome, refuses, expected, errorCount] of [
+    ['go on after one refusal', (_, n) => n === 3, 'c403 200 c304 c200 c304', 0],
+    [
+      'end once refusals begin',
+      (each, n) => n > 2 && isConditional(each),
+      'c403 200 c403 200 200',
+      0,
+    ],
+    [
+      'go on if the full fetch is refused too',
+      (_, n) => n === 3 || n === 4,
+      'c403 403 c304 c200 c304',
+      1,
+    ],
+  ]) {
+    it(outcome, async () => {
+      const server = await serveRefusing(403, refuses);
+      const { errors } = t.poll(server.url);
+      await server.more(8);
+      expect([logOf(server, 7), errors.length]).to.eql([`200 c304 ${expected}`, errorCount]);
+    });
+  }
+
+  it('are not repeated in full after a 403 that asks for a rest', async () => {
+    const server = await serveRefusing(403, isConditional, { 'retry-after': 60 });
+    const { errors } = t.poll(server.url);
+    await eventually(() => errors.length);
+    expect(server.requests).to.have.length(2);
   });
 
   const WHOLE = 'half and half';

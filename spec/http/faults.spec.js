@@ -1,9 +1,10 @@
+import { pipeline } from 'node:stream';
 import { inspect } from 'node:util';
-import { gzipSync } from 'node:zlib';
+import { createDeflate, gzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import sinon from 'sinon';
 import { HttpError } from '../../lib/http/index.js';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { runModule } from '../support/process.js';
 import { eventually, freePort } from '../support/server.js';
 
@@ -13,8 +14,7 @@ function flood(response) {
   more();
 }
 
-describe('pollUrl, under faults', () => {
-  const t = usePolling();
+onBothFetches('pollUrl, under faults', (t) => {
   afterEach(() => sinon.restore());
   const head = (response, headers) => response.writeHead(200, { etag: '"two"', ...headers });
   const FAULTS = {
@@ -41,6 +41,22 @@ describe('pollUrl, under faults', () => {
     'a body that unpacks too long': [
       'HttpError',
       (response) => head(response, { 'content-encoding': 'gzip' }).end(gzipSync(Buffer.alloc(2e6))),
+    ],
+    'a body that is not what its coding says': [
+      'TypeError',
+      (response) => head(response, { 'content-encoding': 'gzip' }).end('two'),
+    ],
+    'a stalled compressed body': [
+      'TimeoutError',
+      (response) => head(response, { 'content-encoding': 'deflate' }).flushHeaders(),
+    ],
+    'an endless compressed body': [
+      'HttpError',
+      (response) => {
+        const deflate = createDeflate();
+        pipeline(deflate, head(response, { 'content-encoding': 'deflate' }), () => {});
+        flood(deflate);
+      },
     ],
     'a redirect to no URL': [
       'TypeError',
@@ -117,8 +133,8 @@ describe('pollUrl, under faults', () => {
     ['has slashes in other words', new Error('GET/HEAD over HTTP/1.1'), 'GET/HEAD over HTTP/1.1'],
   ]) {
     it(`gives the cause and no secret where the runtime's error ${kind}`, async () => {
-      sinon.stub(globalThis, 'fetch').rejects(new TypeError('fetch failed', { cause }));
-      const { errors } = t.poll('http://127.0.0.1:1/secret', { id: 'feed' });
+      const fetch = sinon.stub().rejects(new TypeError('fetch failed', { cause }));
+      const { errors } = t.poll('http://127.0.0.1:1/secret', { id: 'feed', fetch });
       const error = await eventually(() => errors[0]);
       expect(error.message).to.equal(
         `xb: http://127.0.0.1:1 (poller feed) could not be fetched: ${shown}`,
@@ -201,7 +217,8 @@ describe('pollUrl, under faults', () => {
       import Xb from 'xb';
       import { pollUrl } from 'xb/http';
       Xb.init({ min: 1, max: 1, onError() {} });
-      const ids = [1, 2, 3, 4].map(() => pollUrl('${server.url}', () => {}));
+      const fetch = ${t.fetchSource};
+      const ids = [1, 2, 3, 4].map(() => pollUrl('${server.url}', () => {}, { fetch }));
       async function memoryAfter(polls) {
         Xb.resumeAll();
         while (ids.some((id) => Xb.inspect(id).calls < polls / 4)) await sleep(20);

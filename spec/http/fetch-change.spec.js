@@ -2,21 +2,13 @@ import { getEventListeners } from 'node:events';
 import { format, inspect } from 'node:util';
 import { serialize } from 'node:v8';
 import { expect } from 'chai';
-import { fetchChange, HttpError } from '../../lib/http/index.js';
+import { HttpError } from '../../lib/http/index.js';
 import { retry } from '../../lib/index.js';
 import { hang } from '../support/clocks.js';
-import { usePolling } from '../support/polling.js';
+import { failure, onBothFetches } from '../support/polling.js';
 import { eventually, sendConditionally } from '../support/server.js';
 
-const failure = (promise) =>
-  promise.then(
-    () => expect.fail('it resolved'),
-    (error) => error,
-  );
-
-describe('fetchChange', () => {
-  const t = usePolling();
-
+onBothFetches('fetchChange', (t) => {
   it('tells each change once, through a seen that was stored as JSON', async () => {
     const server = await t.serve((request, response, count) => {
       const body = count < 3 ? 'one' : 'two';
@@ -24,7 +16,7 @@ describe('fetchChange', () => {
     });
     const log = [];
     for (let stored = 'null'; log.length < 4;) {
-      const { changed, response, seen } = await fetchChange(server.url, {
+      const { changed, response, seen } = await t.fetchChange(server.url, {
         seen: JSON.parse(stored),
       });
       const text = changed && (await response.text());
@@ -37,7 +29,7 @@ describe('fetchChange', () => {
   it("has seen nothing after a first 304 to the user's own condition", async () => {
     const server = await t.serve((_, response) => response.writeHead(304).end());
     const request = { headers: { 'If-Modified-Since': new Date(0).toUTCString() } };
-    expect(await fetchChange(server.url, { request })).to.include({ changed: false, seen: null });
+    expect(await t.fetchChange(server.url, { request })).to.include({ changed: false, seen: null });
   });
 
   it("follows a poller's signal, names it in errors and does not reset it", async () => {
@@ -46,7 +38,7 @@ describe('fetchChange', () => {
     });
     const errors = [];
     const onError = ({ message }) => errors.push(message);
-    t.xb.do((backoff) => fetchChange(server.url, { backoff }), { id: 'feed', onError });
+    t.xb.do((backoff) => t.fetchChange(server.url, { backoff }), { id: 'feed', onError });
     await server.more(4);
     expect(t.xb.inspect('feed').delayMs).to.equal(16);
     t.xb.kill('feed');
@@ -59,7 +51,7 @@ describe('fetchChange', () => {
       response.writeHead(429, { 'retry-after': 90 }).end(),
     );
     const error = await failure(
-      retry((backoff) => fetchChange(server.url, { backoff }), { deadline: 50_000 }),
+      retry((backoff) => t.fetchChange(server.url, { backoff }), { deadline: 50_000 }),
     );
     expect([error.reason, server.requests.length]).to.eql(['deadline', 1]);
     expect(error.cause.message).to.equal(`xb: ${server.url} answered 429`);
@@ -75,16 +67,33 @@ describe('fetchChange', () => {
       { fetch: hang },
       { fetch: answer, fingerprint: hang },
     ]) {
-      const error = await failure(fetchChange(server.url, { timeout: ' 20 ', ...options }));
+      const error = await failure(t.fetchChange(server.url, { timeout: ' 20 ', ...options }));
       expect(String(error)).to.equal(`TimeoutError: xb: ${server.url} timed out after 20 ms`);
     }
     expect(getEventListeners(signal, 'abort')).to.eql([]);
   });
 
+  it('takes a timeout with its unit', async () => {
+    for (const timeout of ['20ms', '0.02 S']) {
+      const error = await failure(t.fetchChange('http://a', { timeout, fetch: hang }));
+      expect(error.message).to.equal('xb: http://a timed out after 20 ms');
+    }
+  });
+
+  it('gives one Response, whether or not there is news', async () => {
+    const server = await t.serve((_, response) => response.end('one'));
+    const { seen } = await t.fetchChange(server.url);
+    const found = await t.fetchChange(server.url, { seen });
+    expect(found.changed).to.equal(false);
+    expect(found.response)
+      .to.be.instanceOf(Response)
+      .and.to.equal({ ...found }.response);
+  });
+
   it('sends nothing once it is aborted', async () => {
     const backoff = { signal: AbortSignal.abort('stop'), holdMs() {} };
     let calls = 0;
-    const error = await failure(fetchChange('http://a', { backoff, fetch: () => calls++ }));
+    const error = await failure(t.fetchChange('http://a', { backoff, fetch: () => calls++ }));
     expect([error, calls]).to.eql(['stop', 0]);
   });
 
@@ -101,7 +110,7 @@ describe('fetchChange', () => {
         throw thrown;
       }
       const options = { fetch, request: { method: 'PUT' } };
-      const { message } = await failure(fetchChange('http://a/secret', options));
+      const { message } = await failure(t.fetchChange('http://a/secret', options));
       expect(message).to.equal(`xb: http://a could not be fetched: ${shown}`);
     }
     expect(calls[0]).to.eql([undefined, 'http://a/secret', 'PUT']);
@@ -117,7 +126,7 @@ describe('fetchChange', () => {
     ]) {
       let sent;
       const fetch = async (...args) => ((sent = new Request(...args)), new Response());
-      await fetchChange(given, { fetch });
+      await t.fetchChange(given, { fetch });
       expect([sent.url, sent.headers.get('authorization')]).to.eql([
         expected,
         credentials ? `Basic ${btoa(credentials)}` : null,
@@ -134,20 +143,22 @@ describe('fetchChange', () => {
       [{ fetch: 'fetch' }, 'fetch must be'],
       [{ fingerprint: 'id' }, 'fingerprint must be'],
       [{ timeout: 0 }, 'timeout must be'],
+      [{ timeout: '5 months' }, 'such as "30s"'],
+      [{ movedTo: '/feed' }, 'movedTo must be'],
+      [{ request: () => {} }, 'request must be'],
       [{ request: null }, 'request must be'],
       [{ min: 1 }, 'got "min"'],
     ]) {
-      expect((await failure(fetchChange(url, options))).message).to.include(message);
+      expect((await failure(t.fetchChange(url, options))).message).to.include(message);
     }
     expect(server.requests).to.eql([]);
   });
 });
 
-describe("An HttpError's response", () => {
-  const t = usePolling();
+onBothFetches("An HttpError's response", (t) => {
   async function errorOf(answer, options) {
     const server = await t.serve((_, response) => answer(response));
-    return failure(fetchChange(`${server.url}/secret`, options));
+    return failure(t.fetchChange(`${server.url}/secret`, options));
   }
 
   it('has the headers and the body, which no log or copy of the error shows', async () => {
@@ -219,9 +230,9 @@ describe("An HttpError's response", () => {
 
   it('takes a seen that is still JSON text', async () => {
     const fetch = async () => new Response('same');
-    const { seen } = await fetchChange('http://a', { fetch });
+    const { seen } = await t.fetchChange('http://a', { fetch });
     const again = [JSON.stringify(seen), '{"cut'].map((text) =>
-      fetchChange('http://a', { fetch, seen: text }),
+      t.fetchChange('http://a', { fetch, seen: text }),
     );
     expect((await Promise.all(again)).map(({ changed }) => changed)).to.eql([false, true]);
   });
@@ -233,13 +244,13 @@ describe("An HttpError's response", () => {
         return 'POST';
       }
     }
-    const { response } = await fetchChange(server.url, { request: new Post() });
+    const { response } = await t.fetchChange(server.url, { request: new Post() });
     expect(await response.text()).to.equal('POST');
   });
 
   it('holds a retry after a 429 that names no time', async () => {
     const fetch = async () => new Response('', { status: 429 });
-    const poll = (backoff) => fetchChange('http://a', { fetch, backoff });
+    const poll = (backoff) => t.fetchChange('http://a', { fetch, backoff });
     const error = await failure(retry(poll, { min: 1, deadline: 900 }));
     expect([error.reason, error.attempts]).to.eql(['deadline', 1]);
   });

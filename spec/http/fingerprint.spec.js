@@ -1,10 +1,8 @@
 import { expect } from 'chai';
-import { fetchChange } from '../../lib/http/index.js';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { eventually, sendConditionally } from '../support/server.js';
 
-describe('A fingerprint', () => {
-  const t = usePolling();
+onBothFetches('A fingerprint', (t) => {
   const fingerprint = async (response) => (await response.json()).items;
   const isConditional = ({ headers }) => 'if-none-match' in headers;
   const OPTIONS = { fingerprint, min: 1, max: 1 };
@@ -18,7 +16,11 @@ describe('A fingerprint', () => {
   }
 
   const poll = (result, seen) =>
-    fetchChange('http://a', { seen, fetch: async () => new Response(), fingerprint: () => result });
+    t.fetchChange('http://a', {
+      seen,
+      fetch: async () => new Response(),
+      fingerprint: () => result,
+    });
 
   it('alone decides what is news, and leaves the body readable', async () => {
     const server = await serveStamped((stamp) => (stamp < 4 ? 'one' : 'two'));
@@ -60,6 +62,20 @@ describe('A fingerprint', () => {
       const error = await poll(result).catch((each) => each);
       expect(error.message).to.include("fingerprint's result must be JSON");
     }
+  });
+
+  it('is refused if it has a cycle, though not for an object that comes twice', async () => {
+    const [object, array, deep] = [{}, [], { a: [{ b: {} }] }];
+    const wrapper = { toJSON: () => ({ wrapper }) };
+    [object.self, array[0], deep.a[0].b.up] = [object, array, deep.a];
+    for (const result of [object, array, deep, wrapper]) {
+      const error = await poll(result).catch((each) => each);
+      expect(error.message).to.include("fingerprint's result must be JSON, which has no cycle");
+    }
+    const shared = { id: [1] };
+    const { seen } = await poll([shared, { shared }, shared]);
+    const copy = [{ id: [1] }, { shared: { id: [1] } }, { id: [1] }];
+    expect((await poll(copy, seen)).changed).to.equal(false);
   });
 
   it('reports what it throws, and loses no change', async () => {
@@ -107,7 +123,7 @@ describe('A fingerprint', () => {
     const changes = [];
     let seen;
     for (const each of [undefined, () => 'first', () => 'second', undefined]) {
-      const found = await fetchChange(server.url, { seen, fingerprint: each });
+      const found = await t.fetchChange(server.url, { seen, fingerprint: each });
       changes.push(found.changed);
       seen = found.seen;
     }

@@ -1,8 +1,10 @@
 import { expect } from 'chai';
-import { usePolling } from '../support/polling.js';
+import { pollUrl } from '../../lib/http/index.js';
+import { onBothTimers } from '../support/clocks.js';
+import { onBothFetches } from '../support/polling.js';
+import { eventually } from '../support/server.js';
 
-describe('pollUrl, in a group', () => {
-  const t = usePolling();
+onBothFetches('pollUrl, in a group', (t) => {
   const QUOTA = { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 90 };
 
   /** For how many seconds one answer holds its poller, and another that waits for 100 ms. */
@@ -25,7 +27,13 @@ describe('pollUrl, in a group', () => {
       90,
       30,
     ],
-    ['a 503 with Retry-After', 503, { 'retry-after': 90 }, 90, 90],
+    ['a 503 with Retry-After', 503, { 'retry-after': 90 }, 90, 0],
+    ['a 403 with Retry-After', 403, { 'retry-after': 60 }, 60, 60],
+    ['a 403 alone', 403, {}, 0, 0],
+    ['a 429 with only a reset', 429, { 'x-ratelimit-reset': 90 }, 90, 90],
+    ['a 429 with Retry-After: 0', 429, { 'retry-after': 0 }, 1, 1],
+    ['Retry-After: 0 beside a used-up quota', 429, { ...QUOTA, 'retry-after': 0 }, 90, 90],
+    ["a cached response with another client's quota", 200, { ...QUOTA, age: 5 }, 0, 0],
     ['a 503 with only a poll interval', 503, { 'x-poll-interval': 90 }, 90, 0],
     ['a 503 alone', 503, {}, 0, 0],
     ['a success that used up the quota', 200, QUOTA, 90, 90],
@@ -38,6 +46,18 @@ describe('pollUrl, in a group', () => {
       expect(await holds(status, headers, 'host')).to.eql([own, shared]);
     });
   }
+
+  it('sends no request into the ban of a 403, however many pollers are due', async () => {
+    const server = await t.serve((_, response) =>
+      response.writeHead(403, { 'retry-after': 60 }).end(),
+    );
+    t.xb.init({ groups: { concurrency: 1 } });
+    const polls = Array.from({ length: 50 }, () => t.poll(server.url, { group: 'host' }));
+    await eventually(() => polls.some(({ errors }) => errors.length));
+    await t.xb.idle();
+    expect(server.requests).to.have.length(1);
+    expect(Math.min(...t.xb.list().map(({ dueInMs }) => dueInMs))).to.be.above(50_000);
+  });
 
   it('shares nothing without one', async () => {
     expect(await holds(429, { 'retry-after': 90 })).to.eql([90, 0]);
@@ -53,5 +73,19 @@ describe('pollUrl, in a group', () => {
     await server.more(4);
     expect(reports.slice(0, 3)).to.eql(['host false', 'host true', 'host false']);
     expect(texts).to.eql(['one']);
+  });
+});
+
+onBothTimers('A group that gets a 429 with no time', (t) => {
+  it('is held from 1 s to a minute, and starts over after a success', async () => {
+    const times = [];
+    const fetch = async () =>
+      new Response(null, { status: times.push(t.clock.now) === 9 ? 200 : 429 });
+    t.xb.init({ groups: { concurrency: 1 }, min: 1, max: 1, jitter: 0, onError() {} });
+    for (let i = 0; i < 5; i++) pollUrl('http://a', () => {}, { xb: t.xb, group: 'a', fetch });
+    await t.tick(187_000);
+    const gaps = times.slice(1).map((time, index) => Math.round((time - times[index]) / 1000));
+    expect(gaps).to.eql([1, 2, 4, 8, 16, 32, 60, 60, 0, 1, 2]);
+    await t.xb.close();
   });
 });

@@ -29,6 +29,7 @@ describe('retryAfterMs', () => {
     '1e3',
     'Sun, 03 Jan 2027 08:48:00 GMT',
     '2027-01-09 08:49:37',
+    '2027-01-09 08:49',
   ];
   for (const [headers, expected] of [
     [{}, undefined],
@@ -63,13 +64,35 @@ describe('retryAfterMs', () => {
     [{ 'x-ms-retry-after-ms': '100' }, 100],
     [{ 'retry-after': epoch - 30 }, undefined],
     [{ ...exhausted, 'x-ratelimit-reset': epoch + 2400, age: '3000' }, undefined],
-    [{ ...exhausted, age: '30' }, 60_000],
+    [{ ...exhausted, age: '30' }, undefined],
+    [{ ratelimit: '"q";r=0;t=3600', age: '1' }, undefined],
+    [{ ...exhausted, age: '0' }, 90_000],
+    [{ ...exhausted, 'retry-after': '0' }, 90_000],
+    [{ 'retry-after-ms': '0', 'retry-after': '2' }, 2000],
+    [{ 'retry-after': 'Sun, 03 Jan 2027 08:50 GMT' }, 60_000],
+    [{ 'retry-after': 'Sun Jan  3 08:50 2027' }, 60_000],
+    [{ ...exhausted, 'x-ratelimit-reset': '2027-01-03T08:50Z' }, 60_000],
+    [{ ...exhausted, 'x-ratelimit-reset': '2027-01-03T09:50+01:00' }, 60_000],
     [{ ...exhausted, age: 'old' }, 90_000],
     [{ 'retry-after': '40', age: '30' }, 10_000],
     [{ 'x-poll-interval': '60', age: '3000' }, 60_000],
   ]) {
     it(`reads ${JSON.stringify(headers).slice(0, 120)} as ${expected}`, () => {
       expect(retryAfterMs(new Response('', { headers: { date, ...headers } }))).to.equal(expected);
+    });
+  }
+
+  for (const [headers, expected] of [
+    [{ 'x-ratelimit-reset': epoch + 90 }, 90_000],
+    [{ 'x-ratelimit-reset-after': 90 }, 90_000],
+    [{ 'x-rate-limit-reset': epoch + 90 }, 90_000],
+    [{ 'ratelimit-reset': 90 }, 90_000],
+    [{ ratelimit: '"q";t=90' }, 90_000],
+    [{ 'ratelimit-reset': 90, 'ratelimit-remaining': 7 }, undefined],
+  ]) {
+    it(`reads ${JSON.stringify(headers)} on a 429 as ${expected}`, () => {
+      const response = new Response('', { status: 429, headers: { date, ...headers } });
+      expect(retryAfterMs(response)).to.equal(expected);
     });
   }
 

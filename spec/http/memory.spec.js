@@ -1,10 +1,8 @@
 import { expect } from 'chai';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { runModule } from '../support/process.js';
 
-describe('A waiting pollUrl', () => {
-  const t = usePolling();
-
+onBothFetches('A waiting pollUrl', (t) => {
   it('holds under 4 kB, though its body is 100 kB', async () => {
     const headers = { etag: `"${'e'.repeat(40)}"`, 'last-modified': new Date(0).toUTCString() };
     const body = Buffer.alloc(100_000, 'x');
@@ -14,13 +12,14 @@ describe('A waiting pollUrl', () => {
       import Xb from 'xb';
       import { pollUrl } from 'xb/http';
       Xb.init({ min: 1e6, max: 1e6, concurrency: 4 });
+      const fetch = ${t.fetchSource};
       async function memory() {
         for (let i = 0; i < 4; i++) await sleep(20, gc());
         return process.memoryUsage().heapUsed + process.memoryUsage().arrayBuffers;
       }
       async function memoryWith(more) {
         await Promise.all(Array.from({ length: more }, (_, i) => new Promise((resolve) => {
-          pollUrl('${server.url}/feeds/' + i, (response) => response.text().then(() => resolve()));
+          pollUrl('${server.url}/feeds/' + i, (response) => response.text().then(() => resolve()), { fetch });
         })));
         // Long enough for fetch to let go of its own timers.
         await sleep(1500);

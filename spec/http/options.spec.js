@@ -5,7 +5,7 @@ import sinon from 'sinon';
 import { pollUrl } from '../../lib/http/index.js';
 import Xb from '../../lib/index.js';
 import { hang, onBothTimers } from '../support/clocks.js';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { eventually } from '../support/server.js';
 
 const UNUSED = 'http://127.0.0.1:1/';
@@ -110,9 +110,7 @@ onBothTimers("pollUrl's timing", (t) => {
   });
 });
 
-describe("pollUrl's options", () => {
-  const t = usePolling();
-
+onBothFetches("pollUrl's options", (t) => {
   it('make an ordinary poller of Xb', async () => {
     const server = await t.serve((_, response) => response.end('one'));
     const text = await new Promise((resolve) => {

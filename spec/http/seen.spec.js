@@ -1,11 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
-import { fetchChange } from '../../lib/http/index.js';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { sendConditionally } from '../support/server.js';
 
-describe('seen', () => {
-  const t = usePolling();
+onBothFetches('seen', (t) => {
   const serveEtag = (headers) =>
     t.serve((request, response) =>
       sendConditionally(request, response, { etag: '"1"', ...headers }, 'one'),
@@ -21,7 +19,7 @@ describe('seen', () => {
     async function poll(response, options) {
       const sent = [];
       Object.defineProperty(response, 'url', { value: 'https://cdn.example.com/feed' });
-      const { changed } = await fetchChange('https://example.com/feed?key=1', {
+      const { changed } = await t.fetchChange('https://example.com/feed?key=1', {
         seen,
         request: { headers: { 'accept-language': 'fr' } },
         fetch: async (_, { headers }) => (sent.push(headers), response),
@@ -58,7 +56,7 @@ describe('seen', () => {
     });
     const url = `${server.url.replace('//', '//secret:secret@')}/secret?secret#secret`;
     const options = { request: { headers: { cookie: 'secret' } }, fingerprint: () => 'secret' };
-    const [one, other] = [await fetchChange(url, options), await fetchChange(url, options)];
+    const [one, other] = [await t.fetchChange(url, options), await t.fetchChange(url, options)];
     const json = JSON.stringify(one.seen);
     expect(JSON.parse(json)).to.eql(one.seen);
     expect(json).to.have.length.below(1000);
@@ -69,15 +67,15 @@ describe('seen', () => {
 
   it('is never changed, by a 304 or by new content', async () => {
     const [same, other] = [await serveEtag(), await t.serve((_, response) => response.end('two'))];
-    const { seen } = await fetchChange(same.url);
+    const { seen } = await t.fetchChange(same.url);
     for (const part of [seen, ...Object.values(seen)]) Object.freeze(part);
-    expect((await fetchChange(same.url, { seen })).response.status).to.equal(304);
-    expect((await fetchChange(other.url, { seen })).changed).to.equal(true);
+    expect((await t.fetchChange(same.url, { seen })).response.status).to.equal(304);
+    expect((await t.fetchChange(other.url, { seen })).changed).to.equal(true);
   });
 
   it('counts as nothing seen if it is malformed or from a later release', async () => {
     const server = await serveEtag();
-    const { seen } = await fetchChange(server.url);
+    const { seen } = await t.fetchChange(server.url);
     const damaged = Object.keys(seen).flatMap((key) =>
       [undefined, {}, [7], -Infinity].map((value) => ({ ...seen, [key]: value })),
     );
@@ -90,34 +88,36 @@ describe('seen', () => {
       { conditions: ['constructor'] },
     ].map((change) => ({ ...seen, ...change }));
     for (const bad of [null, '', 'text', 1, true, [], {}, ...damaged, ...changes]) {
-      const { changed, response } = await fetchChange(server.url, { seen: bad });
+      const { changed, response } = await t.fetchChange(server.url, { seen: bad });
       expect([changed, await response.text()], JSON.stringify(bad)).to.eql([true, 'one']);
     }
   });
 
   it('is read from bytes, and refused as a promise', async () => {
     const server = await serveEtag();
-    const { seen } = await fetchChange(server.url);
-    const bytes = Buffer.from(JSON.stringify(seen));
-    expect(await fetchChange(server.url, { seen: bytes })).to.include({ changed: false });
-    const error = await fetchChange(server.url, { seen: Promise.resolve(seen) }).catch(String);
+    const { seen } = await t.fetchChange(server.url);
+    const { buffer } = new TextEncoder().encode(JSON.stringify(seen));
+    for (const bytes of [buffer, Buffer.from(buffer), new DataView(buffer)]) {
+      expect(await t.fetchChange(server.url, { seen: bytes })).to.include({ changed: false });
+    }
+    const error = await t.fetchChange(server.url, { seen: Promise.resolve(seen) }).catch(String);
     expect(error).to.equal('TypeError: xb: seen must be a stored value: await it; got Promise');
   });
 
   it('stays readable after an ETag that cannot be sent back', async () => {
     const fetch = async () => new Response('one', { headers: { etag: '' } });
-    const { seen } = await fetchChange('https://example.com', { fetch });
-    expect((await fetchChange('https://example.com', { fetch, seen })).changed).to.equal(false);
+    const { seen } = await t.fetchChange('https://example.com', { fetch });
+    expect((await t.fetchChange('https://example.com', { fetch, seen })).changed).to.equal(false);
   });
 
   it('gives its conditions only to the method and URL that they came from', async () => {
     const server = await serveEtag({ vary: '*' });
     const request = { headers: { b: '1', a: '2' } };
-    const { seen } = await fetchChange(server.url, { request });
-    await fetchChange(`${server.url}/?page=2`, { seen, request });
-    await fetchChange(server.url, { seen, request: { ...request, method: 'HEAD' } });
-    await fetchChange(server.url, { seen });
-    await fetchChange(new URL(server.url), { seen, request });
+    const { seen } = await t.fetchChange(server.url, { request });
+    await t.fetchChange(`${server.url}/?page=2`, { seen, request });
+    await t.fetchChange(server.url, { seen, request: { ...request, method: 'HEAD' } });
+    await t.fetchChange(server.url, { seen });
+    await t.fetchChange(new URL(server.url), { seen, request });
     const isConditional = server.requests.map(({ headers }) => 'if-none-match' in headers);
     expect(isConditional).to.eql([false, false, false, false, true]);
   });

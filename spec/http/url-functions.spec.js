@@ -1,12 +1,10 @@
 import { inspect } from 'node:util';
 import { expect } from 'chai';
 import { hang } from '../support/clocks.js';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { eventually, sendConditionally } from '../support/server.js';
 
-describe("pollUrl's URL function", () => {
-  const t = usePolling();
-
+onBothFetches("pollUrl's URL function", (t) => {
   it('follows a cursor, with conditions only for the URL that they came from', async () => {
     const server = await t.serve((request, response) =>
       sendConditionally(request, response, { etag: '"1"' }, request.url < '/2' ? request.url : ''),

@@ -1,0 +1,148 @@
+import { throwIfAborted } from '../call/aborts.js';
+import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
+import { after, type Timer } from '../timers/timer.js';
+import type { Attempt, Backoff } from '../types.js';
+import { discard, type Reply } from './body.js';
+import { networkError } from './errors.js';
+import { groupRestMs, retryAfterMs } from './headers.js';
+import type { Fetch } from './options.js';
+import { isRedirect, MOST_REDIRECTS, redirect } from './redirects.js';
+import { initFor, type HeaderValues, type HttpRequest } from './request.js';
+import { checkUrl, isSameServer } from './url.js';
+
+/** What a poll uses of a backoff. That of `retry` has no id and no group. */
+export type PollBackoff = Pick<Attempt, 'signal' | 'holdMs'> &
+  Partial<Pick<Backoff, 'id' | 'holdGroupMs'>>;
+
+/** For a 429 that names no time, where no group's hold can double. */
+const UNNAMED_REST_MS = 1000;
+const LONGEST_WAIT_MS = 10_000;
+
+/**
+ * Sends the requests of one poll, and keeps them within the servers' limits: each takes a turn of
+ * its group's rate, and a rest that an answer asks for becomes a hold.
+ */
+export class HttpClient {
+  /** The origin that was asked last, or that answered. */
+  origin: string | undefined;
+  /** Whether the last request met a limit, so that no other should follow in its place. */
+  isLimited = false;
+  /** The origin of the URL that the user gave, which the poller's group stands for. */
+  #home = '';
+  #hasUsedCallsTurn = false;
+  /** How much longer it may wait for turns. The rest of the timeout is for the requests. */
+  #patienceMs: number;
+  #wait: Timer | undefined;
+  readonly #owner: BackoffOwner | undefined;
+
+  constructor(
+    private readonly fetch: Fetch,
+    private readonly backoff: PollBackoff | undefined,
+    private readonly signal: AbortSignal,
+    timeout: number,
+  ) {
+    this.#owner = backoff && CallBackoff.ownerOf(backoff);
+    this.#patienceMs = Math.min(
+      timeout / 3,
+      (this.#owner?.timeout ?? timeout) / 3,
+      LONGEST_WAIT_MS,
+    );
+  }
+
+  /** Whom an error is about: the origin, and the poller if there is one. */
+  get subject(): string {
+    const [origin, id] = [this.origin ?? 'the url function', this.backoff?.id];
+    return id ? `${origin} (poller ${id})` : origin;
+  }
+
+  /** Call this first, once the URL is known. */
+  open(origin: string): void {
+    this.origin = this.#home = origin;
+  }
+
+  close(): void {
+    this.#wait?.clear();
+  }
+
+  /** Gives the answer that the request leads to, after any redirects. */
+  async send(request: HttpRequest, conditions: HeaderValues | undefined): Promise<Reply> {
+    for (let redirects = 0; ; redirects++) {
+      this.origin = request.origin;
+      this.isLimited = false;
+      const group = this.#groupOf(request.origin);
+      if (this.#hasUsedCallsTurn || group !== this.#owner?.groupName) await this.#takeTurn(group);
+      else this.#hasUsedCallsTurn = true;
+      throwIfAborted(this.signal);
+
+      try {
+        const { fetch, signal } = this;
+        const reply = replyOf(
+          await fetch(request.url, initFor(request, conditions, signal)),
+          request,
+        );
+        this.#obey(reply);
+        if (!isRedirect(reply)) return reply;
+        discard(reply);
+        if (redirects === MOST_REDIRECTS) throw new Error('too many redirects');
+        request = redirect(reply);
+      } catch (error) {
+        throw networkError(this.subject, error);
+      }
+    }
+  }
+
+  /** Where groups are named after hosts, a request to another host counts in that one's group. */
+  #groupOf(origin: string): string | undefined {
+    const own = this.#owner?.groupName;
+    if (!own || isSameServer(this.#home, origin)) return own;
+    const home = new URL(this.#home);
+    const part = (['host', 'hostname', 'origin'] as const).find((name) => home[name] === own);
+    return part ? new URL(origin)[part] : own;
+  }
+
+  /**
+   * A turn may be too far off to wait for. In its own group the call goes on, as it would during a
+   * hold, or a low rate would let no redirect through. Another group's turn becomes a hold.
+   */
+  async #takeTurn(group: string | undefined): Promise<void> {
+    const ms = (await this.#owner?.bookTurn?.(group, this.#patienceMs)) ?? 0;
+    throwIfAborted(this.signal);
+    if (ms <= this.#patienceMs) {
+      this.#patienceMs -= ms;
+      if (ms) await new Promise<void>((resolve) => (this.#wait = after(ms, resolve)));
+    } else if (group !== this.#owner!.groupName) {
+      this.isLimited = true;
+      this.#owner!.hold(ms);
+      throw new Error(`xb: ${this.subject} was not asked: its group has no turn for ${ms} ms`);
+    }
+  }
+
+  /** Takes any rest that an answer asks for. Another origin does not speak for the poller's group. */
+  #obey(reply: Reply): void {
+    // Where the platform follows redirects, the URL is all that shows who answered.
+    if (reply.url !== reply.request.url && reply.response.redirected !== false) {
+      this.origin = checkUrl(reply.url).origin;
+    }
+    const { backoff } = this;
+    const isHome = isSameServer(this.#home, this.origin!);
+    const ms = retryAfterMs(reply);
+    const groupMs = ms && groupRestMs(reply);
+    this.isLimited = !!ms || reply.status === 429;
+
+    if (ms) backoff?.holdMs(ms);
+    if (groupMs) {
+      if (isHome) backoff?.holdGroupMs?.(groupMs);
+    } else if (reply.status === 429) {
+      if (isHome && this.#owner) this.#owner.backOffGroup();
+      else backoff?.holdMs(UNNAMED_REST_MS);
+    } else if (isHome && reply.status < 400) {
+      this.#owner?.resetGroup();
+    }
+  }
+}
+
+function replyOf(response: Awaited<ReturnType<Fetch>>, request: HttpRequest): Reply {
+  const { status, headers, url } = response;
+  const redirected = response.redirected || !!request.redirects;
+  return { status, headers, url: url || request.url, redirected, response, request };
+}

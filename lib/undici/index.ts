@@ -1,0 +1,83 @@
+/** A `fetch` for `xb/http` on undici's `request`, which makes no `Request`, `Headers` or web stream. */
+import { request, type Dispatcher } from 'undici';
+import type { Fetch, NodeResponse } from '../http/options.js';
+import type { HeaderValues } from '../http/request.js';
+import { refuse } from '../options/rules.js';
+import { decode } from './decode.js';
+
+/** The options for `fetch` that `request` can honour. */
+const PLAIN_OPTIONS = ['method', 'headers', 'body', 'signal', 'redirect'];
+
+/**
+ * Gives a value for the `fetch` option of `pollUrl` and `fetchChange`, with which a poll takes far
+ * less CPU. `dispatcher` is an undici `Agent`, `ProxyAgent` or the like. Default the global one.
+ */
+export function undiciFetch(dispatcher?: Dispatcher): Fetch {
+  if (dispatcher !== undefined && typeof dispatcher?.dispatch !== 'function') {
+    refuse("undiciFetch's argument", dispatcher, 'a dispatcher or nothing');
+  }
+  return (url, init) =>
+    isPlain(init)
+      ? send(url, init, dispatcher)
+      : fetch(url, { dispatcher, ...init } as RequestInit);
+}
+
+/** Anything else is rare in a poll, so it is left to `fetch`, whose rules it needs. */
+function isPlain(init: RequestInit): boolean {
+  const hasPlainBody = !init.body || (typeof init.body === 'string' && init.method === 'POST');
+  const hasPlainOptions = Object.keys(init).every((name) => PLAIN_OPTIONS.includes(name));
+  return init.redirect === 'manual' && hasPlainBody && hasPlainOptions;
+}
+
+async function send(
+  text: string,
+  init: RequestInit,
+  dispatcher?: Dispatcher,
+): Promise<NodeResponse> {
+  const url = new URL(text);
+  const method = init.method?.toUpperCase() ?? 'GET';
+  const { signal, body = null } = init as { signal: AbortSignal; body?: string };
+  const sent = withDefaults(url, init);
+  const answer = await request(url, { dispatcher, method, headers: sent, body, signal });
+
+  const { statusCode: status, statusText = '' } = answer;
+  const headers = new PlainHeaders(answer.headers);
+  const hasBody = status !== 304 && method !== 'HEAD';
+  return {
+    status,
+    statusText,
+    url: url.href.replace(/#.*/, ''),
+    redirected: false,
+    headers,
+    body: hasBody ? decode(answer.body, headers.get('content-encoding')) : null,
+  };
+}
+
+/** Adds the headers that Node's `fetch` adds, and that servers go by. */
+function withDefaults({ protocol }: URL, init: RequestInit): HeaderValues {
+  const given = init.headers as HeaderValues;
+  const encodings = protocol === 'https:' ? 'br, gzip, deflate' : 'gzip, deflate';
+  const headers: HeaderValues = {
+    accept: '*/*',
+    'accept-encoding': given.range ? 'identity' : encodings,
+    'user-agent': 'node',
+  };
+  if (init.body) headers['content-type'] = 'text/plain;charset=UTF-8';
+  return Object.assign(headers, given);
+}
+
+/** Reads undici's headers as `Headers` would. One that was sent twice is an array there. */
+class PlainHeaders {
+  constructor(private readonly byName: Dispatcher.ResponseData['headers']) {}
+
+  get(name: string): string | null {
+    const value = this.byName[name] ?? null;
+    return Array.isArray(value) ? value.join(', ') : value;
+  }
+
+  *[Symbol.iterator](): Iterator<[string, string]> {
+    for (const [name, values] of Object.entries(this.byName)) {
+      for (const value of [values!].flat()) yield [name, value];
+    }
+  }
+}
