@@ -16,10 +16,10 @@ export interface AttemptOwner extends HasSignals {
 /** What the callback of a poller can steer. */
 export interface BackoffOwner extends AttemptOwner {
   readonly id: string;
-  readonly groupName?: string | undefined;
-  readonly timeout?: number | undefined;
+  readonly groupName: string | undefined;
+  readonly timeout: number | undefined;
   /** Counts a further request of the call against a rate, and gives the ms until its turn. One beyond `withinMs` is not booked. */
-  bookTurn?(group: string | undefined, withinMs: number): number | Promise<number>;
+  bookTurn(group: string | undefined, withinMs: number): number | Promise<number>;
   holdGroup(ms: number): void;
   /** A server has refused a call and named no time: the group's hold doubles from 1 s to a minute. */
   backOffGroup(): void;

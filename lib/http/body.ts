@@ -127,7 +127,7 @@ function withBody(reply: Reply, content: () => BodyInit | null): Response {
     status: status >= 200 && status < 600 ? status : 500,
     headers: reply.headers as Headers,
   });
-  const { statusText, type = 'basic' } = reply.response as Response;
+  const { statusText, type = 'basic' } = reply.response as Partial<Response>;
   const clone = (): Response => withBody(reply, content);
   const kept = { status, statusText, type, url, redirected, clone };
   for (const [name, value] of Object.entries(kept)) Object.defineProperty(copy, name, { value });

@@ -105,7 +105,7 @@ export class HttpClient {
    * hold, or a low rate would let no redirect through. Another group's turn becomes a hold.
    */
   async #takeTurn(group: string | undefined): Promise<void> {
-    const ms = (await this.#owner?.bookTurn?.(group, this.#patienceMs)) ?? 0;
+    const ms = (await this.#owner?.bookTurn(group, this.#patienceMs)) ?? 0;
     throwIfAborted(this.signal);
     if (ms <= this.#patienceMs) {
       this.#patienceMs -= ms;

@@ -40,12 +40,13 @@ async function send(
   const sent = withDefaults(url, init);
   const answer = await request(url, { dispatcher, method, headers: sent, body, signal });
 
-  const { statusCode: status, statusText = '' } = answer;
+  const status = answer.statusCode;
   const headers = new PlainHeaders(answer.headers);
   const hasBody = status !== 304 && method !== 'HEAD';
   return {
     status,
-    statusText,
+    // Early releases of undici 7 give none.
+    statusText: answer.statusText || '',
     url: url.href.replace(/#.*/, ''),
     redirected: false,
     headers,
