@@ -29,8 +29,7 @@ export function pauseWhenAway(xb: Registry, options?: AwayOptions): () => void {
     else if (event?.type === 'online' || !isHidden()) disconnected = false;
     if (away === (disconnected || (hidden && isHidden()))) return;
     away = !away;
-    if (!away)
-      for (const each of [...registry.followers, ...registry.byId.values()]) each.catchUp();
+    if (!away) registry.byId.forEach((poller) => poller.catchUp());
     registry.setAllPaused(update, away);
   }
 

@@ -39,7 +39,12 @@ export interface Request {
   refreshIds: string[];
 }
 
-export type Message<T> = Update<T> | Write<T> | Request;
+/** Asks a silent leader to show that it can still poll. */
+export interface Ping {
+  type: 'ping';
+}
+
+export type Message<T> = Update<T> | Write<T> | Request | Ping;
 
 /** Whether its sender has yet to hear of our last write, and knows nothing newer. */
 export function missesWrite(theirs: Version, ours: Version): boolean {

@@ -31,10 +31,12 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   #answered: string[] = [];
   #membership: { channel: BroadcastChannel; candidacy: Candidacy } | undefined;
   #leads = false;
-  /** Whether the page has come back since the last update, so that it catches up if it takes over. */
+  /** Whether it was paused while it followed, as when hidden, so that it catches up if it takes over. */
   #isBehind = false;
   #isAsking = false;
-  readonly #silenceTimer = new CallbackTimer(() => this.#ask());
+  readonly #silenceTimer = new CallbackTimer(() => this.#expectAnswer({ type: 'ping' }));
+  /** A ping is answered from a timer: in Firefox, a tab in `confirm()` gets messages but runs no timers. */
+  readonly #pingTimer = new CallbackTimer(() => this.#share());
   readonly #answerTimer = new CallbackTimer(() => this.#membership!.candidacy.seize());
 
   constructor(
@@ -61,6 +63,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     const informed = new Promise<void>((resolve) => {
       channel.onmessage = ({ data }: MessageEvent<Message<T>>) => {
         if (data.type === 'request') return this.#onRequest(data.refreshIds);
+        if (data.type === 'ping') return setIn(this.#pingTimer, 0);
         if (data.type === 'write') return this.#onWrite(data);
         this.#onUpdate(data);
         resolve();
@@ -71,6 +74,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
       candidacy: elect(this.name, informed, (leads) => this.#setLead(leads)),
     };
     this.#ask();
+    this.syncPause();
   }
 
   stop(): void {
@@ -111,8 +115,12 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     if (!this.#leads) this.kill();
   }
 
-  catchUp(): void {
-    this.#isBehind = !this.#leads;
+  syncPause(): void {
+    if (this.#leads || this.store.state.done) return;
+    const paused = this.config.registry.isPaused;
+    this.#isBehind ||= paused;
+    this.store.update({ paused });
+    this.publish();
   }
 
   #write(content: Pick<Write<T>, 'valueId' | 'value'>): void {
@@ -145,6 +153,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     if (leads && this.#isBehind) this.#local.catchUp();
     this.#isBehind = false;
     if (this.store.state.done) this.#share();
+    this.syncPause();
     this.publish();
   }
 
@@ -192,9 +201,13 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     queueMicrotask(() => {
       this.#isAsking = false;
       if (!this.#membership || this.#leads) return;
-      this.#post({ type: 'request', refreshIds: [...this.#refreshes.keys()] });
-      if (!this.#answerTimer.isSet()) setIn(this.#answerTimer, ANSWER_MS);
+      this.#expectAnswer({ type: 'request', refreshIds: [...this.#refreshes.keys()] });
     });
+  }
+
+  #expectAnswer(message: Message<T>): void {
+    this.#post(message);
+    if (!this.#answerTimer.isSet()) setIn(this.#answerTimer, ANSWER_MS);
   }
 
   #onUpdate(update: Update<T>): void {
@@ -223,7 +236,13 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     const sentError = unpackError(update.state.error);
     const error =
       (update.asOf === this.#version.asOf && sentError && store.state.error) || sentError;
-    store.update({ ...update.state, error, value: update.valueId ? value : store.initial.value });
+    const paused = store.state.paused && !update.state.done;
+    store.update({
+      ...update.state,
+      paused,
+      error,
+      value: update.valueId ? value : store.initial.value,
+    });
     store.valueId = update.valueId;
     this.#advanceTo(update);
     this.#local.schedule = shifted(update.schedule, clock() - Date.now());
@@ -244,6 +263,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   #stopWatching(): void {
     this.#silenceTimer.clear();
     this.#answerTimer.clear();
+    this.#pingTimer.clear();
   }
 
   // In either role.

@@ -20,11 +20,11 @@ const NO_OPTIONS: PollerOptions = {};
 /** Counts across registries, so that one's id means nothing to another. */
 let issuedIds = 0;
 
-/** A value that another tab polls for. It has no poller here, but a kill must reach it. */
+/** A value that another tab polls for. It has no poller here, but a kill or a pause must reach it. */
 export interface Follower {
   readonly id: string | undefined;
   kill(): void;
-  catchUp(): void;
+  syncPause(): void;
 }
 
 /** The inside of a registry: its pollers by id, their settings and their gates. */
@@ -99,7 +99,7 @@ export class PollerRegistry {
 
   setAllPaused(reason: unknown, paused: boolean): void {
     this.#reasonsToPause[paused ? 'add' : 'delete'](reason);
-    for (const poller of this.byId.values()) poller.setPaused();
+    for (const each of [...this.byId.values(), ...this.followers]) each.syncPause();
   }
 
   /** Several at once end together, by the earliest deadline. */

@@ -142,11 +142,18 @@ export class Poller
     this.#reschedule(() => retime(this, this.curve, before));
   }
 
-  /** Also call this when the registry as a whole is paused or resumed. */
-  setPaused(isPaused = this.#isPaused): void {
+  setPaused(isPaused: boolean): void {
     this.#isPaused = isPaused;
-    const wasPaused = this.state === 'paused';
-    if (!isRunning(this) && wasPaused !== (isPaused || this.registry.isPaused)) this.#wait(clock());
+    this.syncPause();
+  }
+
+  /** Call this when it or its registry has been paused or resumed. */
+  syncPause(): void {
+    const [wasPaused, isPaused] = [
+      this.state === 'paused',
+      this.#isPaused || this.registry.isPaused,
+    ];
+    if (!isRunning(this) && wasPaused !== isPaused) this.#wait(clock());
   }
 
   /** Aborts the running call and goes on without it, if that call is kept. */

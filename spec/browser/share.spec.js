@@ -325,7 +325,23 @@ onBothTimers('shareAcrossTabs', (t) => {
       await t.tick(10_050);
       a.xb.pauseAll();
       await t.tick(10_000);
-      expect([calls, b.get().paused]).to.eql([['a 0'], true]);
+      expect([calls, b.get().nextCallAt]).to.eql([['a 0'], undefined]);
+    });
+
+    it('is paused in a tab whose own registry is', async () => {
+      const [a, b] = [await open('a'), await open('b')];
+      const seen = [];
+      for (const [tab, method] of [
+        [a, 'pauseAll'],
+        [b, 'pauseAll'],
+        [a, 'resumeAll'],
+        [b, 'resumeAll'],
+      ]) {
+        tab.xb[method]();
+        await t.tick(100);
+        seen.push(`${a.get().paused} ${b.get().paused}`);
+      }
+      expect(seen).to.eql(['true false', 'true true', 'false true', 'false false']);
     });
 
     it('works with valuesByKey', async () => {

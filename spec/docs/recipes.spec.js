@@ -63,7 +63,7 @@ onBothTimers('The recipe', (t) => {
     await t.tick(25_000);
     const groups = feeds.list().map(({ id, group }) => id + group);
     await feeds.close();
-    expect(calls.toSorted()).to.eql('1@0 1@20 1@40 2@0 2@20 3@0 3@45 4@30'.split(' '));
+    expect(calls).to.have.members('1@0 1@20 1@40 2@0 2@20 3@0 3@45 4@30'.split(' '));
     expect([groups, t.logged.splice(0)]).to.eql([['1a', '3b', '4a'], ['bad row']]);
   });
 
