@@ -9,19 +9,22 @@ declare namespace xb {
   type BackoffMachine = api.BackoffMachine;
   type Callback = api.Callback;
   type CallReport = api.CallReport;
+  type Changes = api.Changes;
+  type Duration = api.Duration;
   type GiveUpError = api.GiveUpError;
   type Limits = api.Limits;
   type MachineOptions = api.MachineOptions;
   type Options = api.Options;
-  type PolledValue<T> = api.PolledValue<T>;
+  type PolledValue<T, Empty = undefined> = api.PolledValue<T, Empty>;
   type Registry = api.Registry;
   type RetryOptions = api.RetryOptions;
   type Settings = api.Settings;
   type Snapshot = api.Snapshot;
   type TimingOptions = api.TimingOptions;
-  type ValueBackoff<T> = api.ValueBackoff<T>;
+  type ValueBackoff<T, Empty = undefined> = api.ValueBackoff<T, Empty>;
   type ValueOptions<T> = api.ValueOptions<T>;
-  type ValueState<T> = api.ValueState<T>;
+  type ValuesByKey<Key, Value> = api.ValuesByKey<Key, Value>;
+  type ValueState<T, Empty = undefined> = api.ValueState<T, Empty>;
 }
 
 export = xb;

@@ -75,12 +75,27 @@ for (const wrapped of [false, true]) {
 
     it('close holds the process until a call that does not has ended', async () => {
       const printed = await runModule(`${prelude}
-        Xb.do(() => new Promise(() => {}), { unref: true, timeout: 200, start: 'now', onError() {} });
-        await new Promise((resolve) => setTimeout(resolve, 20));
+        const id = Xb.do(() => new Promise(() => {}), { unref: true, timeout: 200, start: 'now', onError() {} });
+        while (!Xb.inspect(id).calls) await new Promise(setImmediate);
         await Xb.close();
         console.log('closed');`);
       expect(printed).to.equal('closed');
     });
+
+    for (const [where, settings, options] of [
+      ['a registry', { concurrency: 1 }, {}],
+      ['a group', { groups: { concurrency: 1 } }, { group: 'host' }],
+    ]) {
+      it(`unref pollers whose I/O keeps the slot of ${where} busy let the process exit`, async () => {
+        const printed = await runModule(`${prelude}
+          Xb.init({ ...${JSON.stringify(settings)}, unref: true });
+          const io = () => new Promise((resolve) => setTimeout(resolve, 10));
+          for (let i = 0; i < 10; i++) Xb.do(io, { ...${JSON.stringify(options)}, min: 1, max: 1 });
+          while (!Xb.list().every(({ calls }) => calls > 1)) await io();
+          process.on('exit', () => console.log(Xb.list().length));`);
+        expect(printed).to.equal('10');
+      });
+    }
 
     it("unref pollers and retries, and a killed call's timeout, do not hold the process", async () => {
       const printed = await runModule(`${prelude}
@@ -104,6 +119,25 @@ describe("Under node:test's mock timers", () => {
     const args = ['--import=tsx', '--input-type=module', '--eval', source];
     expect(await run(process.execPath, args)).to.equal('due in 70');
   });
+
+  // The mock clock has whole milliseconds, which the spacing of these rates has not.
+  for (const rate of [3, 7, 30, 300]) {
+    for (const settings of [{ rate }, { groups: { rate } }]) {
+      it(`tick returns under ${JSON.stringify(settings)}, and the rate is kept`, async () => {
+        const printed = await runModule(`import { mock } from 'node:test';
+          import Xb from 'xb';
+          mock.timers.enable();
+          Xb.init({ ...${JSON.stringify(settings)}, min: 1, max: 1 });
+          let calls = 0;
+          for (let i = 0; i < 10; i++) Xb.do(() => void calls++, { group: 'host' });
+          for (let ms = 0; ms < 10_000; ms++) mock.timers.tick(1);
+          const counted = calls;
+          mock.timers.tick(1000);
+          console.log(counted);`);
+        expect(Number(printed)).to.be.within(rate * 9.5, rate * 10 + 1);
+      });
+    }
+  }
 });
 
 describe('When imported under a fake that is then removed', () => {

@@ -6,16 +6,24 @@ import { scriptSite } from './support/script-site.js';
 /** Runs in each tab. The server's answer says what the callback does. */
 function start(label, options) {
   if (options.away) Xb.pauseWhenAway(Xb);
-  const callback = async ({ signal, holdMs }) => {
-    const response = await fetch(`/data?${label}`, { signal, cache: 'no-store' });
-    const { value, hold, uncloneable } = await response.json();
-    holdMs(hold);
-    if (uncloneable === 'error') throw document.body;
-    return uncloneable ? document.body : { value };
+  window.share = (name) => {
+    const callback = async ({ signal, holdMs }) => {
+      const request = { signal: options.ignoresSignal ? null : signal, cache: 'no-store' };
+      const response = await fetch(`/data?label=${label}&name=${name}`, request);
+      const { value, hold, uncloneable } = await response.json();
+      holdMs(hold);
+      if (uncloneable === 'error') throw document.body;
+      return uncloneable ? document.body : { value };
+    };
+    const polled = Xb.pollValue(callback, { jitter: 0, onError() {}, ...options.timing });
+    return Xb.shareAcrossTabs(polled, `${name}:user-1`);
   };
-  const polled = Xb.pollValue(callback, { jitter: 0, onError() {}, ...options.timing });
-  window.shared = Xb.shareAcrossTabs(polled, 'data:user-1');
-  window.unsubscribe = shared.subscribe(() => {});
+  window.shared = share('data');
+  /** Each value that the tab has shown. */
+  window.shown = [];
+  window.unsubscribe = shared.subscribe(({ value: { value = 'none' } = {} }) => {
+    if (shown.at(-1) !== value) shown.push(value);
+  });
 }
 
 /** Runs in a tab. Gives the poller of the tab that polls. */
@@ -23,7 +31,7 @@ const activePoller = () => Xb.list().find(({ state }) => state !== 'paused');
 
 const HOUR = 3_600_000;
 
-for (const browser of BROWSERS) describe(`Five tabs in ${browser}`, () => specify(browser));
+for (const browser of BROWSERS) describe(`Tabs in ${browser}`, () => specify(browser));
 
 function specify(browser) {
   const openPage = useBrowser(browser);
@@ -32,7 +40,7 @@ function specify(browser) {
   beforeEach(async () => {
     [tabs, opened, answer, calls] = [[], 0, { value: 0 }, []];
     const app = (await scriptSite()).get('/data', (request, response) => {
-      calls.push({ label: request.url.split('?')[1], ...answer });
+      calls.push({ ...request.query, ...answer, response });
       if (!answer.hang) response.json(answer);
     });
     server = await serve((request, response) => app(request, response));
@@ -96,6 +104,37 @@ function specify(browser) {
         .map((tab, i) => ({ ...tab, poller: pollers[i] }))
         .find(({ label, poller }) => poller && label !== lost.label);
     });
+  }
+
+  /** Has `confirm()` block a tab, and gives the function that lets it go on. */
+  async function getStuck(tab) {
+    const opens = tab.page.dialogOpens();
+    await tab.page.evaluate(() => void setTimeout(() => confirm('Go on?')));
+    await opens;
+    forget(tab);
+    return async () => {
+      await tab.page.closeDialog();
+      tabs.push(tab);
+    };
+  }
+
+  /** Starts a call that the server leaves open, and gives the function that answers it. */
+  async function leaveCallOpen() {
+    answer = { hang: true };
+    const call = nextCall();
+    await inAll(() => void (shown.length = 0));
+    await tabOf(calls.at(-1)).page.evaluate(() => void shared.refresh().catch(() => {}));
+    const { response } = await call;
+    return (value) => new Promise((resolve) => response.json({ value }).on('close', resolve));
+  }
+
+  /** Has one more call give `'last'`, and then tells what each tab has shown. */
+  async function shownInTheEnd() {
+    answer = { value: 'last' };
+    for (const { response } of calls) if (!response.headersSent) response.json(answer);
+    await tabs[0].page.evaluate(() => shared.refresh());
+    await allHave('last');
+    return inAll(() => shown.filter((value) => value !== 0).join());
   }
 
   it('make the requests of one, and a new tab gets the state with none', async () => {
@@ -188,6 +227,108 @@ function specify(browser) {
     await setVisible(tabs[2], true);
     await allHave(1);
     expect(calls.find(({ value }) => value === 1).label).to.equal('tab3');
+  });
+
+  for (const [method, write, written] of [
+    ['set', () => shared.set({ value: 'written' }), 'written'],
+    ['clear', () => shared.clear(), 'none'],
+  ]) {
+    const options = { ignoresSignal: true, timing: { min: '1 min' } };
+    const allShow = () =>
+      eventually(async () => (await inAll(() => shown.at(-1))).every((v) => v === written));
+
+    for (const [role, index] of Object.entries({ 'the polling tab': 0, 'another tab': 3 })) {
+      it(`all get a ${method} in ${role}, which a running call does not undo`, async () => {
+        await openFive(options);
+        const answerLate = await leaveCallOpen();
+        await tabs[index].page.evaluate(write);
+        await allShow();
+        await answerLate('stale');
+        expect(await shownInTheEnd()).to.eql(Array(5).fill(`${written},last`));
+      });
+    }
+
+    it(`keep a ${method} that a stuck tab hears of only after its call has ended`, async () => {
+      await openFive(options);
+      const answerLate = await leaveCallOpen();
+      const goOn = await getStuck(tabs[0]);
+      await answerLate('stale');
+      await tabs[2].page.evaluate(write);
+      await allShow();
+      await goOn();
+      await allShow();
+      // The stuck tab, which is now the last, may show its answer until it reads its messages.
+      expect((await shownInTheEnd()).slice(0, 4)).to.eql(Array(4).fill(`${written},last`));
+    });
+  }
+
+  it('all get a set in a tab that has no subscriber', async () => {
+    await openFive({ timing: { min: '1 min' } });
+    await tabs[3].page.evaluate(() => (unsubscribe(), shared.set({ value: 'written' })));
+    await allHave('written');
+    expect(calls).to.have.length(1);
+  });
+
+  it('share the value of each key of valuesByKey, and all get its clear', async () => {
+    await openFive({ timing: { min: '1 min' } });
+    const jobs = () => inAll(() => `${job(1).get().value?.value} ${job('2').get().value?.value}`);
+    const allShow = (text) => eventually(async () => (await jobs()).every((each) => each === text));
+    calls.length = 0;
+    answer = { value: 'a' };
+    for (const { page } of tabs) {
+      await page.evaluate(() => {
+        window.job = Xb.valuesByKey((id) => share(`job-${id}`));
+        window.views = [1, '1', 2].map(job);
+        for (const view of views) view.subscribe(() => {});
+      });
+    }
+    await allShow('a a');
+    expect(calls.map(({ name }) => name)).to.have.members(['job-1', 'job-2']);
+
+    await tabs[2].page.evaluate(() => job(2).set({ value: 'b' }));
+    await allShow('a b');
+
+    answer = { hang: true };
+    await tabs[4].page.evaluate(() => job.clear());
+    await allShow('undefined undefined');
+    await nextCall(3);
+    for (const { response } of calls.slice(2)) response.json({ value: 'c' });
+    const viewed = () => inAll(() => views.map((view) => view.get().value?.value));
+    await eventually(async () => (await viewed()).flat().every((value) => value === 'c'));
+    expect(calls).to.have.length(4);
+  });
+
+  describe('in two visible windows, with the polling one stuck in confirm()', () => {
+    async function openTwo(timing) {
+      const both = [await open({ timing }), await open({ timing })];
+      await allHave(0);
+      expect(await inAll(() => document.hidden)).to.eql([false, false]);
+      return [await getStuck(both[0]), both[1]];
+    }
+    const onePolls = () =>
+      eventually(async () => (await inAll(activePoller)).filter(Boolean).length === 1);
+
+    it('go on in the other after a missed call', async () => {
+      const [goOn] = await openTwo({ min: 50, max: 50 });
+      answer = { value: 1 };
+      await allHave(1);
+      expect(calls.at(-1).label).to.equal('tab2');
+      await goOn();
+      answer = { value: 2 };
+      await allHave(2);
+      await onePolls();
+    });
+
+    it('go on in the other after an unanswered refresh', async () => {
+      const [goOn, other] = await openTwo({ min: '1h' });
+      answer = { value: 1 };
+      expect(await other.page.evaluate(() => shared.refresh())).to.eql({ value: 1 });
+      expect(calls.map(({ label }) => label)).to.eql(['tab1', 'tab2']);
+      await goOn();
+      await allHave(1);
+      await onePolls();
+      expect(await other.page.evaluate(() => shown)).to.eql(['none', 0, 1]);
+    });
   });
 
   for (const what of ['value', 'error']) {
