@@ -319,6 +319,20 @@ function specify(browser) {
       await onePolls();
     });
 
+    it('go on in the other if it was in a call', async () => {
+      answer = { hang: true };
+      const first = await open({ timing: { min: '1h', timeout: '1h' } });
+      await nextCall(0);
+      answer = { value: 1 };
+      const { page } = await open(first.options);
+      await eventually(() => page.evaluate(() => shared.get().running));
+      const goOn = await getStuck(first);
+      await allHave(1);
+      await goOn();
+      await allHave(1);
+      await onePolls();
+    });
+
     it('go on in the other after an unanswered refresh', async () => {
       const [goOn, other] = await openTwo({ min: '1h' });
       answer = { value: 1 };
