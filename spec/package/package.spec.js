@@ -1,4 +1,5 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { runInNewContext } from 'node:vm';
 import { gzipSync } from 'node:zlib';
@@ -7,7 +8,13 @@ import { buildSync } from 'esbuild';
 import * as browser from '../../lib/browser/index.js';
 import * as http from '../../lib/http/index.js';
 import * as api from '../../lib/index.js';
-import { install, installPacked, makeFolder } from '../support/installed.js';
+import {
+  ENTRY_POINTS,
+  exportsOf,
+  install,
+  installPacked,
+  makeFolder,
+} from '../support/installed.js';
 import { ROOT, run, runModule } from '../support/process.js';
 
 const FIXTURES = join(ROOT, 'spec/package/fixtures');
@@ -62,6 +69,28 @@ describe('The package', () => {
     );
   });
 
+  it('needs undici for xb/undici alone, and names it if it is missing', async () => {
+    const source = "await import('xb/undici').catch((error) => console.log(error.message))";
+    expect(await runModule(source, { cwd, env: { PATH: process.env.PATH } })).to.match(
+      /^Cannot find module 'undici'/,
+    );
+  });
+
+  it('polls through xb/undici once undici is installed, and has its types', async () => {
+    const { version } = createRequire(import.meta.url)('undici/package.json');
+    const project = await install('with-undici', tarball, `undici@${version}`);
+    cpSync(FIXTURES, project, { recursive: true });
+    expect(await run('node', ['undici.mjs'], { cwd: project })).to.equal('200 304');
+    // There is no DOM here, and the declarations of the packages are checked too.
+    const flags = '--strict --noEmit --checkJs --module nodenext --lib es2023 --types node'.split(
+      ' ',
+    );
+    const typeRoots = ['--typeRoots', join(ROOT, 'node_modules/@types')];
+    expect(
+      await run(bin('tsc'), [...flags, ...typeRoots, 'undici.mjs'], { cwd: project }),
+    ).to.equal('');
+  });
+
   it('is clean by publint and attw', async () => {
     // It would prefer `imports` to `browser`, which a page without a bundler cannot resolve.
     const findings = (await run(bin('publint'), ['--strict', tarball])).match(/^\d+\. .{11}/gm);
@@ -90,14 +119,14 @@ describe('The package', () => {
     ).to.equal('');
   });
 
-  it('ships no declarations of its inner classes', () => {
+  it('declares no function, class or constant that it does not export', async () => {
     const dist = join(cwd, 'node_modules/xb/dist');
     const files = readdirSync(dist, { recursive: true }).filter((file) => /\.d\.c?ts$/.test(file));
     const text = files.map((file) => readFileSync(join(dist, file), 'utf8')).join('');
-    expect([...new Set(text.match(/(?<=declare (abstract )?class )\w+/g))]).to.have.members([
-      'GiveUpError',
-      'HttpError',
-    ]);
+    const declared = text.match(/(?<=declare (function|const|(abstract )?class) )\w+/g);
+    const exported = ['Xb', 'xb', ...(await Promise.all(ENTRY_POINTS.map(exportsOf))).flat()];
+    expect(declared).to.include('pollUrl');
+    expect([...new Set(declared)].filter((name) => !exported.includes(name))).to.eql([]);
   });
 
   // The limits are loose. They catch a part that is bundled by mistake, and not a few more lines.
@@ -112,7 +141,7 @@ describe('The package', () => {
       13.5,
       /GiveUpError|fetch/,
     ],
-    [{ 'xb/http': 'pollUrl' }, 14, /GiveUpError|nextCallAt/],
+    [{ 'xb/http': 'pollUrl' }, 17, /GiveUpError|nextCallAt/],
   ]) {
     it(`bundles ${Object.values(imports).join(', ')} for a page in ${kB} kB, minified and gzipped`, () => {
       const lines = Object.entries(imports).map(

@@ -10,6 +10,12 @@ export const ENTRY_POINTS = Object.keys(
   .filter((path) => path !== './package.json')
   .map((path) => path.replace('.', 'xb'));
 
+/** The names of the values that an entry point exports, but for its default. */
+export async function exportsOf(entryPoint) {
+  const module = await import(`../../${entryPoint.replace('xb', 'lib')}/index.js`);
+  return Object.keys(module).filter((name) => name !== 'default');
+}
+
 const scratch = mkdtempSync(join(tmpdir(), 'xb-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
 
@@ -17,11 +23,11 @@ export function makeFolder(name) {
   return mkdtempSync(join(scratch, `${name}-`));
 }
 
-/** Makes a project outside the checkout, with xb installed from `source`. */
-export async function install(name, source) {
+/** Makes a project outside the checkout, with xb and any other packages installed from `sources`. */
+export async function install(name, ...sources) {
   const folder = makeFolder(name);
   writeFileSync(join(folder, 'package.json'), '{ "private": true }');
-  await run('npm', ['install', '--prefer-offline', source], { cwd: folder, timeout: 400_000 });
+  await run('npm', ['install', '--prefer-offline', ...sources], { cwd: folder, timeout: 400_000 });
   return folder;
 }
 

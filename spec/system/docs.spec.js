@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { blocksOf, PAGES, readPage } from '../support/docs.js';
-import { ENTRY_POINTS, installPacked, makeFolder } from '../support/installed.js';
+import { ENTRY_POINTS, exportsOf, installPacked, makeFolder } from '../support/installed.js';
 import { ROOT, run } from '../support/process.js';
 
 /** An example is for Node, unless it or its page shows that it is for a browser. */
@@ -56,8 +56,7 @@ async function globalsOf(entryPoints) {
   if (entryPoints.includes('xb/bullmq'))
     lines.push("declare const fleet: import('xb/bullmq').Fleet;");
   for (const entry of entryPoints) {
-    const names = Object.keys(await import(`../../${entry.replace('xb', 'lib')}/index.js`));
-    for (const name of names.filter((each) => each !== 'default')) {
+    for (const name of await exportsOf(entry)) {
       lines.push(`declare const ${name}: typeof import('${entry}').${name};`);
     }
   }

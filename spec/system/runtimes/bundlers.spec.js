@@ -5,7 +5,7 @@ import { expect } from 'chai';
 import { build as vite } from 'vite';
 import webpack from 'webpack';
 import { BROWSERS } from '../support/browsers.js';
-import { EXPECTED, SERVER_CODE } from './support/expected.js';
+import { EXPECTED_WITH_HIDDEN_REDIRECTS, SERVER_CODE } from './support/expected.js';
 import { bundleWithMetro } from './support/metro.js';
 import { usePage } from './support/page.js';
 import { bundle, project, useSite } from './support/project.js';
@@ -42,7 +42,10 @@ for (const browser of BROWSERS) {
       it(`by ${name} has one registry and no shared queue, and works`, async () => {
         const script = await (scripts[name] ??= bundler(await project()));
         expect(SERVER_CODE.test(script)).to.equal(false);
-        expect(await runInPage(script)).to.eql({ checks: EXPECTED, hasOneRegistry: true });
+        expect(await runInPage(script)).to.eql({
+          checks: EXPECTED_WITH_HIDDEN_REDIRECTS,
+          hasOneRegistry: true,
+        });
       }).timeout(120_000);
     }
   });

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { run } from '../../support/process.js';
-import { EXPECTED, SERVER_CODE } from './support/expected.js';
+import { EXPECTED_WITH_HIDDEN_REDIRECTS as expected, SERVER_CODE } from './support/expected.js';
 import { bundleWithMetro } from './support/metro.js';
 import { MODULES, project } from './support/project.js';
 
@@ -18,7 +18,8 @@ describe("On Hermes, with React Native's fetch, URL and AbortController", () => 
     expect(JSON.parse(await run(HERMES, ['-w', file]))).to.eql({
       lacks: { DOMException: true, throwIfAborted: true, body: true },
       hasOneRegistry: true,
-      checks: EXPECTED,
+      // Its Response does not tell of a redirect.
+      checks: { ...expected, redirects: { ...expected.redirects, redirected: [false, false] } },
       endsByItself: true,
     });
   }).timeout(180_000);

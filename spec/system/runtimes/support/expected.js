@@ -1,5 +1,7 @@
 /** Signs of the async context and the shared timer queue, which a minifier leaves as they are. */
-export const SERVER_CODE = /async_hooks|\.loop\.nextTick/;
+export const SERVER_CODE = /AsyncResource|\.loop\.nextTick/;
+
+const FOLLOWED = { paths: ['/echo', '/echo'], redirected: [true, true] };
 
 /** What `fixtures/checks.js` must give on every runtime. */
 export const EXPECTED = {
@@ -18,6 +20,7 @@ export const EXPECTED = {
   },
   fingerprint: { changed: [true, false], content: { name: 'Zoë', stamp: 1 } },
   pollValue: { values: [1, 2, 3], keepsIdentity: true, told: 1, failure: 'TimeoutError' },
+  redirects: { ...FOLLOWED, keys: ['secret', null], movedTo: '/echo' },
   maxBytes: 'HttpError',
   httpErrors: {
     names: ['HttpError', 'TypeError', 'TimeoutError'],
@@ -25,4 +28,10 @@ export const EXPECTED = {
     body: 'später',
     leaks: false,
   },
+};
+
+/** Where the platform follows redirects out of xb's sight, no move is known and another origin gets the headers. */
+export const EXPECTED_WITH_HIDDEN_REDIRECTS = {
+  ...EXPECTED,
+  redirects: { ...FOLLOWED, keys: ['secret', 'secret'], movedTo: null },
 };

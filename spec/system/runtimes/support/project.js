@@ -39,22 +39,24 @@ export async function bundle(fixture, options) {
 /** Serves a new site for each test. Its page at `/` runs the script that a test sets. */
 export function useSite() {
   const site = { url: '', script: '' };
-  let server;
+  let servers, answerTo;
+
+  function handle({ url, headers, socket }, response) {
+    const send = (type, body) => response.setHeader('content-type', type).end(body);
+    if (url === '/') return send('text/html', PAGE);
+    if (url === '/script.js') return send('text/javascript; charset=utf-8', site.script);
+    const answer = answerTo(url, headers);
+    if (answer === 'hang') return;
+    if (answer === 'drop') return socket.destroy();
+    response.statusCode = answer.status;
+    response.setHeaders(new Headers(answer.headers)).end(answer.body);
+  }
 
   beforeEach(async () => {
-    const answerTo = createSite();
-    server = await serve(({ url, headers, socket }, response) => {
-      const send = (type, body) => response.setHeader('content-type', type).end(body);
-      if (url === '/') return send('text/html', PAGE);
-      if (url === '/script.js') return send('text/javascript; charset=utf-8', site.script);
-      const answer = answerTo(url, headers);
-      if (answer === 'hang') return;
-      if (answer === 'drop') return socket.destroy();
-      response.statusCode = answer.status;
-      response.setHeaders(new Headers(answer.headers)).end(answer.body);
-    });
-    site.url = server.url;
+    servers = [await serve(handle), await serve(handle)];
+    answerTo = createSite(servers[1].url);
+    site.url = servers[0].url;
   });
-  afterEach(() => server.close());
+  afterEach(() => Promise.all(servers.map((server) => server.close())));
   return site;
 }
