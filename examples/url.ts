@@ -9,5 +9,5 @@ pollUrl(
     console.log(`version ${version}`);
     if (version === '2') backoff.kill();
   },
-  { min: 50, max: 200 },
+  { min: '50ms', max: '200ms' },
 );

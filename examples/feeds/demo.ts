@@ -1,5 +1,5 @@
 // Runs single.ts against 2,000 feeds on loopback, restarts it, and sums up what the hosts saw.
-// `npx tsx examples/feeds/demo.ts` takes about 90 s. Argument: the number of feeds on each host.
+// `npx tsx examples/feeds/demo.ts` takes about two minutes. Argument: the number of feeds on each host.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

@@ -1,11 +1,13 @@
-// Takes the feed service through a first reading, some news and a restart.
-import { writeFileSync } from 'node:fs';
+// Takes the feed service through a first reading, news, a changed list, and a restart inside a ban.
+import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { publish, startHosts, type Feed, type Host } from './hosts.js';
+import { addFeeds, publish, startHosts, type Feed, type Host } from './hosts.js';
 import { startService, type Output, type Service } from './service.js';
 
-const ROUND_LIMIT_MS = 180_000;
+const WAIT_LIMIT_MS = 180_000;
+/** How long the service runs on in the ban before it is restarted. */
+const INTO_BAN_MS = 4000;
 
 export interface Trial {
   program: 'single.ts' | 'fleet.ts';
@@ -27,29 +29,34 @@ export interface Run extends Output {
   exitCodes: (number | null)[];
 }
 
-export async function runTrial(trial: Trial): Promise<{ hosts: Host[]; runs: [Run, Run] }> {
+export interface Outcome {
+  hosts: Host[];
+  /** The feeds that stayed in the list, that joined it and that left it. */
+  kept: Feed[];
+  added: Feed[];
+  removed: Feed[];
+  runs: [Run, Run];
+}
+
+export async function runTrial(trial: Trial): Promise<Outcome> {
   const { program, store, folder, copies = 1, feedsPerHost = 100, onStep } = trial;
-  const hosts = await startHosts(feedsPerHost);
-  const feeds = hosts.flatMap((host) => host.feeds);
-  const live = feeds.filter(({ kind }) => typeof kind === 'string');
+  const hosts = await startHosts();
+  const first = addFeeds(hosts, feedsPerHost);
+  const added = addFeeds(hosts, 5);
+  const removed = first.filter((_, index) => index % 21 === 0);
+  const kept = first.filter((feed) => !removed.includes(feed));
   const feedsFile = join(folder, 'feeds.json');
-  writeFileSync(feedsFile, JSON.stringify(feeds.map(({ url }) => url)));
+
+  function list(feeds: Feed[]): void {
+    writeFileSync(`${feedsFile}.new`, JSON.stringify(feeds.map(({ url }) => url)));
+    renameSync(`${feedsFile}.new`, feedsFile);
+  }
 
   /** Changes every seventh feed, which takes in each kind, and gives the lines that are due. */
   function publishSome(offset: number): string[] {
-    const changed = live.filter((_, index) => index % 7 === offset);
+    const changed = live(kept).filter((_, index) => index % 7 === offset);
     changed.forEach(publish);
     return changed.map(lineOf);
-  }
-
-  /** Resolves once every live feed has been asked for again. */
-  async function round(service: Service): Promise<void> {
-    const since = performance.now();
-    while (live.some(({ askedAt }) => askedAt < since)) {
-      service.check();
-      if (performance.now() - since > ROUND_LIMIT_MS) throw new Error('some feeds were not polled');
-      await sleep(100);
-    }
   }
 
   async function run(steps: (service: Service) => Promise<string[]>): Promise<Run> {
@@ -64,22 +71,48 @@ export async function runTrial(trial: Trial): Promise<{ hosts: Host[]; runs: [Ru
     }
   }
 
-  const first = await run(async (service) => {
-    onStep?.(`reading ${feeds.length} feeds on ${hosts.length} hosts`);
-    const contents = live.map(lineOf);
-    await round(service);
+  list(first);
+  const before = await run(async (service) => {
+    onStep?.(`reading ${first.length} feeds on ${hosts.length} hosts`);
+    const contents = live([...first, ...added]).map(lineOf);
+    await round(service, first);
+
     const news = publishSome(0);
-    onStep?.(`${news.length} feeds have news`);
-    await round(service);
+    onStep?.(`${news.length} feeds have news; ${added.length} join and ${removed.length} leave`);
+    list([...kept, ...added]);
+    await round(service, [...kept, ...added]);
+
+    onStep?.('one host bans the service');
+    hosts[0]!.bans = true;
+    await waitFor(service, () => performance.now() - hosts[0]!.bannedAt! > INTO_BAN_MS);
     return [...contents, ...news];
   });
   const missed = publishSome(1);
-  const second = await run(async (service) => {
-    onStep?.(`restarting; ${missed.length} feeds changed while the service was down`);
-    await round(service);
+  const after = await run(async (service) => {
+    onStep?.(`restarting in the ban; ${missed.length} feeds changed while the service was down`);
+    await round(service, [...kept, ...added]);
     return missed;
   });
-  return { hosts, runs: [first, second] };
+  return { hosts, kept, added, removed, runs: [before, after] };
+}
+
+/** Resolves once each of these feeds that is not gone has been asked for again. */
+function round(service: Service, feeds: Feed[]): Promise<void> {
+  const since = performance.now();
+  return waitFor(service, () => live(feeds).every(({ answeredAt }) => answeredAt.at(-1)! > since));
+}
+
+async function waitFor(service: Service, isDone: () => boolean): Promise<void> {
+  const deadline = performance.now() + WAIT_LIMIT_MS;
+  while (!isDone()) {
+    service.check();
+    if (performance.now() > deadline) throw new Error('some feeds were not polled');
+    await sleep(100);
+  }
+}
+
+function live(feeds: Feed[]): Feed[] {
+  return feeds.filter(({ kind }) => typeof kind === 'string');
 }
 
 function lineOf({ url, items }: Feed): string {
