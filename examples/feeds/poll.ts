@@ -7,6 +7,8 @@ const DAY_MS = 86_400_000;
 
 /** Real feeds would want minutes to hours. These waits are short enough to watch. */
 export const timing = { min: '5s', max: MAX_MS, jitter: 0.5 };
+/** Jitter is added to a hold, so one of this length still ends within max. */
+const LONGEST_FRESH_MS = MAX_MS * (1 - timing.jitter);
 
 /** What one poll of a feed hands to the next. */
 export interface FeedState {
@@ -28,7 +30,7 @@ export async function poll(
     console.log(JSON.stringify({ url, items: await itemsOf(found.response) }));
     backoff.reset();
   }
-  backoff.holdMs(Math.min(freshMs(found.response), MAX_MS));
+  backoff.holdMs(Math.min(freshMs(found.response), LONGEST_FRESH_MS));
   save({ seen: found.seen, movedTo: found.movedTo });
 }
 

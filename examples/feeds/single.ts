@@ -1,11 +1,11 @@
 // The feed service in one process. It prints a line of JSON for each change.
 // Arguments: a JSON file that lists the feeds' URLs, and the file to keep its state in.
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import Xb, { createXb, type Backoff, type SavedStart } from 'xb';
+import Xb, { createXb, type Backoff, type Snapshot } from 'xb';
 import { listTiming, readList } from './list.js';
 import { onError, poll, timing, type FeedState } from './poll.js';
 
-type Stored = SavedStart & { id: string; group: string; feed?: FeedState };
+type Stored = Snapshot & { feed?: FeedState };
 
 const [feedsFile, stateFile] = process.argv.slice(2);
 if (!feedsFile || !stateFile) throw new Error('usage: single.ts feeds.json state.json');

@@ -1,7 +1,7 @@
 /** Reading a body within a limit, and making responses from which it can be read again. */
 import { after } from '../timers/timer.js';
-import type { NodeResponse } from './options.js';
 import type { HttpRequest } from './request.js';
+import type { NodeResponse } from './types.js';
 
 const EXCERPT_BYTES = 64 * 1024;
 /** How long the body of a failed response may take to come. */
@@ -63,7 +63,7 @@ export function excerpt(reply: Reply, read?: Body): Response {
     stream.close();
   };
   // jsdom has no global for it, also where it is given Node's fetch.
-  const Stream = new Response('').body!.constructor as typeof ReadableStream;
+  const Stream = new Response(' ').body!.constructor as typeof ReadableStream;
   return withBody(reply, () => new Stream({ start }));
 }
 

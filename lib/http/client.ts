@@ -1,18 +1,13 @@
 import { throwIfAborted } from '../call/aborts.js';
 import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
 import { after, type Timer } from '../timers/timer.js';
-import type { Attempt, Backoff } from '../types.js';
 import { discard, type Reply } from './body.js';
 import { networkError } from './errors.js';
 import { groupRestMs, retryAfterMs } from './headers.js';
-import type { Fetch } from './options.js';
 import { isRedirect, MOST_REDIRECTS, redirect } from './redirects.js';
 import { initFor, type HeaderValues, type HttpRequest } from './request.js';
+import type { Fetch, PollBackoff } from './types.js';
 import { checkUrl, isSameServer } from './url.js';
-
-/** What a poll uses of a backoff. That of `retry` has no id and no group. */
-export type PollBackoff = Pick<Attempt, 'signal' | 'holdMs'> &
-  Partial<Pick<Backoff, 'id' | 'holdGroupMs'>>;
 
 /** For a 429 that names no time, where no group's hold can double. */
 const UNNAMED_REST_MS = 1000;

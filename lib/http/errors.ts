@@ -25,7 +25,10 @@ export class HttpError extends Error {
   }
 }
 
-/** Takes every word that could be a URL, or part of one, out of a runtime's message. */
+/**
+ * Takes every word that could be a URL, or part of one, out of a runtime's message.
+ * @internal
+ */
 export function withoutUrls(message: string): string {
   return message.replace(/\S+/g, (word) =>
     /[/?@]/.test(word) && !HTTP_TERM.test(word) ? '<url>' : word,
@@ -36,6 +39,7 @@ export function withoutUrls(message: string): string {
  * Stands in for an error from `fetch`. Runtimes put whole URLs in their messages, fields and
  * causes, so only the innermost message, without them, and the innermost code are kept. Errors are
  * told by their shape, since under Jest they come from another realm.
+ * @internal
  */
 export function networkError(subject: string, error: unknown): TypeError {
   const chain: { message?: unknown; code?: unknown; cause?: unknown }[] = [];

@@ -2,10 +2,10 @@ import { bound } from '../options/duration.js';
 import { check, refuse, type Rules } from '../options/rules.js';
 import type { Duration } from '../types.js';
 import { replay } from './body.js';
-import type { PollBackoff } from './client.js';
-import { HTTP_RULES, type HttpOptions, type HttpSettings } from './options.js';
+import { HTTP_RULES, type HttpSettings } from './options.js';
 import { Poll } from './poll.js';
 import { readSeen, type Seen } from './seen.js';
+import type { HttpOptions, PollBackoff } from './types.js';
 import { checkUrl, type Target } from './url.js';
 
 /** The options of `fetchChange`. */

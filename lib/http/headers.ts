@@ -44,13 +44,17 @@ export function retryAfterMs(response: Head): number | undefined {
 /**
  * The rest that is asked of the client as a whole, and not only of the poller of one URL. A 503 is
  * no such request, since it may come from one broken route.
+ * @internal
  */
 export function groupRestMs(response: Head): number | undefined {
   const isLimited = response.status === 429 || response.status === 403 || quotaResetMs(response);
   return isLimited ? asHold(restMs(response)) : undefined;
 }
 
-/** What is left of the rest that a response asks for. */
+/**
+ * What is left of the rest that a response asks for.
+ * @internal
+ */
 export function restMs(response: Head): number | undefined {
   const retryMs = firstTime(response, RETRY_HEADERS);
   return retryMs || (quotaResetMs(response) ?? retryMs);
@@ -121,6 +125,7 @@ function parseQuotas(value: string, sentAt: number, status: number | undefined):
 /**
  * In milliseconds since the epoch, or NaN. Left to itself, `Date.parse` finds dates in `120` and
  * `soon 5`, and takes the asctime spelling, which names no zone, for local time.
+ * @internal
  */
 export function parseDate(header: string | null): number {
   if (!header) return NaN;

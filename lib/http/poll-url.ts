@@ -8,10 +8,11 @@ import { POLLER_RULES, type DoOptions, type Transition } from '../polling/poller
 import type { Backoff, Options, Registry } from '../types.js';
 import { replay } from './body.js';
 import type { PollResult } from './change.js';
-import { HTTP_RULES, type HttpOptions, type HttpSettings } from './options.js';
+import { HTTP_RULES, type HttpSettings } from './options.js';
 import { Poll, type UrlSettings } from './poll.js';
 import { checkFixedRequest } from './request.js';
 import { forgetContent, type Seen } from './seen.js';
+import type { HttpOptions } from './types.js';
 import { checkUrl } from './url.js';
 
 /** The options of `pollUrl`. */
@@ -93,14 +94,14 @@ class UrlWatcher {
     // A timeout that the user gave covers the whole call, in place of the poll's own.
     const timeout = CallBackoff.ownerOf(backoff)!.timeout ? Infinity : undefined;
     const movedTo = this.#movedTo ? checkUrl(this.#movedTo) : undefined;
-    // After a failure the next poll starts over, since the new address may have taken all the time.
-    this.#movedTo = undefined;
     this.#running = new Poll(this.settings, backoff, timeout);
     try {
       const result = await this.#running.run(this.#seen, movedTo);
       if (typeof this.settings.target !== 'function') this.#movedTo = result.movedTo;
       return result;
     } catch (error) {
+      // The next poll starts over, since the new address may have taken all of this one's time.
+      if (!this.#running.isLimited) this.#movedTo = undefined;
       throwIfAborted(backoff.signal);
       throw error;
     } finally {

@@ -2,10 +2,11 @@ import { reasonOf, unwatch, watch, type Abortable } from '../call/aborts.js';
 import { Call, type CallArgument, type Caller, type Outcome } from '../call/call.js';
 import { Signals } from '../call/signals.js';
 import { findChange, type PollResult } from './change.js';
-import { HttpClient, type PollBackoff } from './client.js';
+import { HttpClient } from './client.js';
 import type { HttpSettings } from './options.js';
 import { makeRequest } from './request.js';
 import type { Seen } from './seen.js';
+import type { PollBackoff } from './types.js';
 import { checkUrl, type Target } from './url.js';
 
 const TIMEOUT_MS = 30_000;
@@ -38,6 +39,11 @@ export class Poll implements Caller<CallArgument>, Abortable {
 
   get subject(): string {
     return this.#client.subject;
+  }
+
+  /** Whether its last request met a server's limit or a group's. */
+  get isLimited(): boolean {
+    return this.#client.isLimited;
   }
 
   /** It rejects as soon as it is aborted, as it is with `signal`, whatever still hangs. */

@@ -1,7 +1,7 @@
 /** A `fetch` for `xb/http` on undici's `request`, which makes no `Request`, `Headers` or web stream. */
 import { request, type Dispatcher } from 'undici';
-import type { Fetch, NodeResponse } from '../http/options.js';
 import type { HeaderValues } from '../http/request.js';
+import type { Fetch, NodeResponse } from '../http/types.js';
 import { refuse } from '../options/rules.js';
 import { decode } from './decode.js';
 

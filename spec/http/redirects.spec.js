@@ -274,6 +274,15 @@ onBothFetches('A redirect', (t) => {
       });
     }
 
+    it('is kept through a rest that the new address asks for', async () => {
+      const server = await serveRoutes(t, { '/': [301, '/new'] });
+      const { errors } = t.poll(server.url);
+      await server.more(3);
+      server.routes['/new'] = [429, undefined, { 'retry-after-ms': 5 }];
+      await eventually(() => errors.length > 2);
+      expect(paths(server).lastIndexOf('/')).to.equal(0);
+    });
+
     it('is no way around a rest that the new address asks for', async () => {
       const server = await serveRoutes(t, { '/new': [429] });
       const error = await failure(t.fetchChange(server.url, { movedTo: `${server.url}/new` }));

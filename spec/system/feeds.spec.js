@@ -112,12 +112,14 @@ describe('The feed service', function () {
         expect(Math.min(...ofKind('detoured').map(({ redirects }) => redirects))).to.be.at.least(3);
       });
 
-      it("takes a day's max-age for a hold of max, across the restart too", () => {
+      it("takes a day's max-age for a hold within max, across the restart too", () => {
         const gaps = ofKind('fresh').flatMap(({ answeredAt }) =>
           answeredAt.slice(1).map((at, index) => at - answeredAt[index]),
         );
         expect(gaps.length).to.be.at.least(2 * ofKind('fresh').length);
-        expect(Math.min(...gaps)).to.be.at.least(30_000);
+        expect(Math.min(...gaps)).to.be.at.least(15_000);
+        const waits = ofKind('fresh').map(({ url }) => pollers.get(url).heldMs);
+        expect(Math.max(...waits)).to.be.at.most(30_000);
       });
 
       it('polls the feeds that are in the list now, and no other', () => {

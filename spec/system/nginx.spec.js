@@ -3,7 +3,7 @@ import { renameSync, utimesSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { usePolling } from '../support/polling.js';
+import { onBothFetches } from '../support/polling.js';
 import { eventually, sendConditionally, serve } from '../support/server.js';
 import { startDaemon } from './support/daemon.js';
 
@@ -33,8 +33,7 @@ function configure(port, folder, upstream) {
   return ['-p', folder, '-e', 'error.log', '-c', 'nginx.conf'];
 }
 
-describe('pollUrl, against nginx', () => {
-  const t = usePolling();
+onBothFetches('pollUrl, against nginx', (t) => {
   let nginx, upstream, answer;
   before(async () => {
     upstream = await serve((request, response) => answer(request, response));
