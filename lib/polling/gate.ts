@@ -30,6 +30,8 @@ export interface Waiter {
  * calls, so no method of a registry does.
  */
 export class Gate {
+  /** Only a group's gate has one. */
+  readonly name: string | undefined;
   /** No call may start before this. */
   heldUntil = 0;
   #limits = NO_LIMITS;
@@ -45,12 +47,12 @@ export class Gate {
   setLimits(limits: Limits): void {
     this.#limits = limits;
     this.#pace = limits.rate < Infinity ? (this.#pace ?? new Pace()) : undefined;
-    this.update();
+    this.rearm();
   }
 
   hold(until: number): void {
     this.heldUntil = Math.max(this.heldUntil, until);
-    this.update();
+    this.rearm();
   }
 
   /** Takes a slot, if a call may start and nobody is in line. */
@@ -65,7 +67,7 @@ export class Gate {
     const now = clock();
     const ms = msUntil(this.#opensAt(), now);
     if (ms <= withinMs) this.#pace?.count(this.#limits.rate, now + ms, 0);
-    this.update();
+    this.rearm();
     return ms;
   }
 
@@ -75,14 +77,14 @@ export class Gate {
 
   leave(ticket: Ticket<Waiter>): void {
     this.#line!.leave(ticket);
-    this.update();
+    this.rearm();
   }
 
   release(): void {
     this.#running--;
     const next = this.#line?.peek()?.waiter;
     // Calls that follow each other with no gap would hold the process, so an unref'd one waits for the timer.
-    if (next?.unref) this.update();
+    if (next?.unref) this.rearm();
     else if (next) this.serve();
     if (this.#idleCallbacks) this.#resolveIfIdle();
   }
@@ -90,7 +92,7 @@ export class Gate {
   /** Frees the slots of calls that nobody will wait for. They must not release them later. */
   releaseAll(): void {
     this.#running = 0;
-    this.update();
+    this.rearm();
     this.#resolveIfIdle();
   }
 
@@ -113,11 +115,11 @@ export class Gate {
       this.admitFirst(now);
     }
     this.#serving = false;
-    this.update();
+    this.rearm();
   }
 
   /** Call this after any change. It sees to it that the first in line is served when it can be. */
-  update(): void {
+  rearm(): void {
     if (!this.#serving) this.serveWhenOpen(!!this.firstWithSlot());
   }
 

@@ -25,7 +25,7 @@ export class Group extends Gate implements Waiter {
 
   /** It deletes itself from `byName` once it has nothing left to remember. */
   constructor(
-    readonly name: string,
+    override readonly name: string,
     parent: Gate,
     byName: Map<string, Group>,
   ) {
@@ -44,7 +44,7 @@ export class Group extends Gate implements Waiter {
 
   removeMember(): void {
     this.#members--;
-    this.update();
+    this.rearm();
   }
 
   /** Doubles the hold. Answers that come during one are to calls from before it, and count for nothing. */
@@ -60,7 +60,7 @@ export class Group extends Gate implements Waiter {
 
   /** Leaves no timer. A hold or spacing that has yet to end stays, for pollers that join later. */
   close(): void {
-    this.update();
+    this.rearm();
     this.serveWhenOpen(false);
   }
 
@@ -85,9 +85,9 @@ export class Group extends Gate implements Waiter {
     this.admitFirst(now);
   }
 
-  override update(): void {
+  override rearm(): void {
     this.#sync();
-    this.#parent.update();
+    this.#parent.rearm();
   }
 
   #sync(): void {

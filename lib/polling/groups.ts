@@ -28,7 +28,7 @@ export class Groups {
   /** If the user's function throws or gives a bad limit, nothing changes. */
   setLimits(limitsOf: LimitsOf): void {
     // Some may have had nothing left to remember since a `close`.
-    this.forEach((group) => group.update());
+    this.forEach((group) => group.rearm());
     const changes = Array.from(this.#byName, ([name, group]) => [group, limitsOf(name)] as const);
     this.#limitsOf = limitsOf;
     for (const [group, limits] of changes) group.setLimits(limits);

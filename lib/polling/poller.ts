@@ -5,7 +5,7 @@ import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
 import type { PollSettings, Timing } from '../options/timing.js';
 import { wholeMs, type Curve } from '../schedule/curve.js';
-import { advance, beginCall, hold, hurry, isRunning, putOff } from '../schedule/schedule.js';
+import { advance, beginCall, hold, isRunning, putOff } from '../schedule/schedule.js';
 import { reset, retime, start, wake, type Schedule } from '../schedule/schedule.js';
 import { ScheduledTimer } from '../timers/scheduled-timer.js';
 import { clock, msUntil } from '../timers/timer.js';
@@ -17,8 +17,8 @@ import { withChanges, type PollerOptions, type State } from './poller-options.js
 import type { PollerRegistry } from './poller-registry.js';
 
 /**
- * One poller. Its schedule says when a call is due, its timer waits until then, the gate lets the
- * call start, and the call's outcome advances the schedule.
+ * One poller, which is its own schedule and timer. The schedule says when a call is due, the timer
+ * waits until then, the gate lets the call start, and the call's outcome advances the schedule.
  *
  *        ┌──────────── onCallEnd ────────────┐
  *        ▼                                   │
@@ -33,11 +33,11 @@ export class Poller
 {
   signals: Signals | undefined;
   state: State = 'waiting';
-  /** The gate that it waits at or has a slot of. It follows `group`, but not during a call. */
+  /** The gate that it waits at, or that its call has a slot of. A new group counts once that call has ended. */
   #gate: Gate;
   #ticket: Ticket<Waiter> | undefined;
-  /** Whether its group's hold has put this call off. A second hold must not, or it could starve. */
-  #isPutOff = false;
+  /** When the call was due, if its group's hold has put it off. A second hold must not, or it could starve. */
+  #putOffFrom: number | undefined;
   #isPaused = false;
   /**
    * The running call, if it has a timeout to stop or somebody to tell. Keeping every call would
@@ -60,12 +60,14 @@ export class Poller
     this.#gate = group ?? registry.gate;
   }
 
+  /** Its options have either a whole curve or none of it. */
   get curve(): Curve {
     return this.options.min ? (this.options as Curve) : this.settings;
   }
 
+  /** The group that its call is made in. */
   get groupName(): string | undefined {
-    return this.group?.name;
+    return this.#gate.name;
   }
 
   get timeout(): number | undefined {
@@ -83,8 +85,9 @@ export class Poller
   /** With `earlier`, it goes on from another poller's schedule, whose last call counts as its first. */
   start(how = this.settings.start, earlier?: Schedule): void {
     const now = clock();
-    if (earlier) Object.assign(this, earlier).#calls = 1;
+    if (earlier) Object.assign(this, earlier);
     else start(this, how, this.curve, now);
+    this.#calls = earlier ? 1 : 0;
     if (this.killSignal?.aborted) return this.kill(reasonOf(this.killSignal));
     watch(this.killSignal, this);
     if (!earlier && typeof how === 'object' && how.groupHeldMs) this.holdGroup(how.groupHeldMs);
@@ -201,7 +204,7 @@ export class Poller
   protected onTimer(now: number): void {
     const gate = this.#gate;
     if (gate.enter()) return this.#run(now);
-    if (!this.#isPutOff && this.#isHeldByGroup(now)) return this.#wait(now);
+    if (this.#putOffFrom === undefined && this.#isHeldByGroup(now)) return this.#wait(now);
     this.#transition('queued', now);
     gate.serve();
   }
@@ -218,6 +221,7 @@ export class Poller
     const call = new Call<Backoff>(this, this.due, isWatched ? clock() : now);
     beginCall(this, now);
     this.#calls++;
+    this.#putOffFrom = undefined;
     if (timeout || isWatched || this.options.listener) this.#call = call;
     call.setTimeout(timeout, this.unref);
     call.argument = new CallBackoff(this, call, this.attempt);
@@ -244,7 +248,7 @@ export class Poller
     this.#call = undefined;
     advance(this, this.curve, now);
     this.#wait(now, outcome);
-    if (this.#isWatched()) this.#report(call, gate instanceof Group ? gate.name : undefined, now);
+    if (this.#isWatched()) this.#report(call, gate.name, now);
     if (hasSlot) gate.release();
   }
 
@@ -262,24 +266,19 @@ export class Poller
 
   /** Acts on the group that the call is made in, and tells whether there is one. */
   #steerGroup(act: (group: Group) => void): boolean {
-    if (!(this.#gate instanceof Group)) return false;
-    this.registry.groups.visit(this.#gate.name, act);
+    if (!this.groupName) return false;
+    this.registry.groups.visit(this.groupName, act);
     if (isRunning(this)) this.#tell();
     return true;
   }
 
+  /** The old group's hold no longer counts. */
   #move(groupName: string | null): void {
     const left = this.group;
     this.group = groupName ? this.registry.groups.join(groupName) : undefined;
-    if (!isRunning(this)) {
-      const now = clock();
-      // The hold of the group that it leaves may have put its call off.
-      if (left && left.heldUntil > now) {
-        if (this.woken) wake(this, now);
-        else hurry(this, this.curve, this.since + this.delay);
-      }
-      this.#wait(now);
-    }
+    this.due = Math.min(this.due, Math.max(this.#putOffFrom ?? Infinity, this.heldUntil));
+    this.#putOffFrom = undefined;
+    if (!isRunning(this)) this.#wait(clock());
     left?.removeMember();
   }
 
@@ -295,14 +294,11 @@ export class Poller
     if (this.due !== before && Math.max(this.due, before) > now) this.#wait(now);
   }
 
+  /** Waits for its due time, or to be resumed. One that was killed only tells how its call ended. */
   #wait(now: number, outcome?: Outcome): void {
+    const isPaused = this.#isPaused || this.registry.isPaused;
     if (this.state === 'killed') this.#tell(outcome);
-    else
-      this.#transition(
-        this.#isPaused || this.registry.isPaused ? 'paused' : 'waiting',
-        now,
-        outcome,
-      );
+    else this.#transition(isPaused ? 'paused' : 'waiting', now, outcome);
   }
 
   /** Lets go of what the old state held, and takes what the new one needs. */
@@ -318,8 +314,10 @@ export class Poller
       this.set(Infinity, now, this.unref);
     } else if (state === 'waiting' || state === 'paused') {
       this.#gate = this.group ?? this.registry.gate;
-      this.#isPutOff = this.#isHeldByGroup(now);
-      if (this.#isPutOff) putOff(this, this.curve, this.#gate.heldUntil);
+      if (this.#isHeldByGroup(now)) {
+        this.#putOffFrom = Math.min(this.due, this.#putOffFrom ?? Infinity);
+        putOff(this, this.curve, this.#gate.heldUntil);
+      }
       if (state === 'waiting') this.set(this.due, now, this.unref, true);
     }
     this.#tell(outcome);
@@ -327,8 +325,8 @@ export class Poller
 
   #tell(outcome?: Outcome): void {
     const { listener } = this.options;
-    // What `onError` does is told together with the call's outcome.
-    if (!listener || this.#call?.outcome) return;
+    // A kill by `onError` is told together with the call's outcome.
+    if (!listener || (this.state === 'killed' && this.#call?.outcome)) return;
     const { state, delay, attempt, since, due, woken } = this;
     const heldUntil = Math.max(this.heldUntil, this.#gate.heldUntil);
     listener({ state, outcome, schedule: { delay, attempt, since, due, heldUntil, woken } });

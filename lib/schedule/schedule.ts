@@ -61,6 +61,7 @@ export function beginCall(schedule: Schedule, now: number): void {
   schedule.woken = false;
 }
 
+/** From `beginCall` to `advance`, even if its poller is killed meanwhile. */
 export function isRunning(schedule: Schedule): boolean {
   return schedule.due === Infinity;
 }

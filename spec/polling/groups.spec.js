@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import sinon from 'sinon';
 import { gaps, hang, onBothTimers } from '../support/clocks.js';
 
 onBothTimers('Limits', (t) => {
@@ -247,6 +248,19 @@ onBothTimers('Limits', (t) => {
       await t.tick(800);
       const times = [plain, woken, own, joining, late].map((each) => each.times.join());
       expect(times).to.eql(['200', '200', '0,300', '100', '1000']);
+    });
+
+    it('gives a poller that leaves a held group the very time that it had', async () => {
+      const starts = ['now', 'spread', 'wait', { delayMs: 1000, dueInMs: 9000 }];
+      const add = (start, group) => t.poll(undefined, { start, group, min: 1000, jitter: 0.5 }).id;
+      start('a1', 0, ({ holdGroupMs }) => holdGroupMs(5000));
+      await t.tick(0);
+      sinon.stub(Math, 'random').returns(0.5);
+      const [moved, free] = ['a', 'b'].map((group) => starts.map((each) => add(each, group)));
+      for (const id of moved) t.xb.update(id, { group: 'b' });
+      const dueIn = (ids) => ids.map((id) => t.xb.inspect(id).dueInMs);
+      expect(dueIn(moved)).to.eql(dueIn(free)).and.eql([0, 500, 1250, 9000]);
+      await t.xb.close();
     });
 
     it("changes nothing if the new group's limits are bad", async () => {
