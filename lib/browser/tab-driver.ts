@@ -170,9 +170,9 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   }
 
   #serve(id: string): void {
-    this.#local.refresh((failure) => {
+    this.#local.refresh(() => {
       this.#answered.push(id);
-      this.#settle(id, failure);
+      this.#settle(id);
     });
   }
 
@@ -214,18 +214,18 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     const { state } = this.store;
     if (!this.#leads) this.#watch(update);
     if (missesWrite(update, this.#version)) {
-      this.#post({
-        type: 'write',
-        writtenAt: this.#version.writtenAt,
-        valueId: this.#valueId(),
-        value: state.value,
-        isRepeat: true,
-      });
+      // Its next call makes up for a set, unless it is done. Nothing makes up for a clear.
+      const valueId = this.#valueId();
+      const { writtenAt } = this.#version;
+      const write = { writtenAt, valueId, value: state.value };
+      if (!valueId || update.state.done) this.#post({ type: 'write', ...write, isRepeat: true });
     } else if (supersedes(update, this.#version, state.done, this.#leads)) {
       this.#adopt(update);
     }
+    for (const id of update.answered) this.#settle(id);
     const pending = new Set(update.pending);
     if ([...this.#refreshes.keys()].some((id) => !pending.has(id))) this.#ask();
+    this.publish();
   }
 
   #adopt(update: Update<T>): void {
@@ -246,11 +246,8 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     store.valueId = update.valueId;
     this.#advanceTo(update);
     this.#local.schedule = shifted(update.schedule, clock() - Date.now());
-    for (const id of store.state.done ? this.#refreshes.keys() : update.answered) {
-      this.#settle(id, error ? { reason: error } : undefined);
-    }
+    if (store.state.done) this.#refreshes.clear();
     if (this.#leads) this.#setLead(true);
-    else this.publish();
   }
 
   /** The leader has spoken. It should again when its next call begins, or its running one ends. */
@@ -268,8 +265,8 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
 
   // In either role.
 
-  #settle(id: string, failure: Parameters<Settle>[0]): void {
-    this.#refreshes.get(id)?.(failure);
+  #settle(id: string): void {
+    this.#refreshes.get(id)?.();
     this.#refreshes.delete(id);
   }
 

@@ -15,8 +15,8 @@ export interface ValueConfig<T> {
   options: Partial<DoOptions>;
 }
 
-/** Ends a refresh, with the value in the store or with a failure. */
-export type Settle = (failure: { reason: unknown } | undefined) => void;
+/** Ends a refresh, by what is in the store. */
+export type Settle = () => void;
 
 export interface Driver<T> {
   /** The value has come into use. */

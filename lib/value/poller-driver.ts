@@ -76,6 +76,7 @@ export class PollerDriver<T> implements Driver<T> {
       hurry(schedule, this.#poller.curve);
     }
     this.#isStarted = false;
+    this.#refreshes.clear();
     this.#killPoller();
   }
 
@@ -97,7 +98,7 @@ export class PollerDriver<T> implements Driver<T> {
     if (isThenable(verdict)) Promise.resolve(verdict).then(judge, log);
     else judge(verdict);
     if (this.schedule) this.schedule.delay = 0;
-    this.#supersedeCall(this.#refreshes.size > 0);
+    this.#supersedeCall(false);
   }
 
   clear(): void {
@@ -105,13 +106,15 @@ export class PollerDriver<T> implements Driver<T> {
     if (this.#hasCalled) this.#clearsInARow++;
     this.#hasCalled = false;
     if (this.schedule) wake(this.schedule, 0);
+    // `onError` may have killed it just now.
+    if (this.#poller?.state === 'killed') this.#poller = undefined;
     if (this.#isStarted && !this.#poller) this.start();
-    this.#supersedeCall(this.#clearsInARow <= MOST_QUICK_CLEARS || this.#refreshes.size > 0);
+    this.#supersedeCall(this.#clearsInARow <= MOST_QUICK_CLEARS);
   }
 
   /** The store has newer knowledge than a running call can bring, and the backoff starts over. */
   #supersedeCall(callsAtOnce: boolean): void {
-    this.#call = undefined;
+    this.#endCall();
     if (callsAtOnce) this.#poller?.wake();
     else this.#poller?.reset();
     this.#poller?.abortCall();
@@ -127,16 +130,19 @@ export class PollerDriver<T> implements Driver<T> {
   #killPoller(): void {
     const poller = this.#poller;
     this.#poller = this.#call = undefined;
-    this.#refreshes.clear();
     this.store.update(AT_REST);
     poller?.kill();
   }
 
   async #run(backoff: Backoff): Promise<T | undefined> {
     const { callback, equals, until } = this.config;
-    const call = this.#call;
+    const call: ValueCall<T> = { startedAt: Date.now(), refreshes: [...this.#refreshes] };
+    this.#call = call;
+    this.#hasCalled = true;
+    this.store.update({ ...AT_REST, running: true });
+    this.publish();
     // A listener has put an end to it as it began.
-    if (!call) return undefined;
+    if (call !== this.#call) return undefined;
     const last = this.store.state.value as T;
     const next = await callback(Object.assign(backoff, { last }));
     if (call !== this.#call) return next;
@@ -151,47 +157,46 @@ export class PollerDriver<T> implements Driver<T> {
   }
 
   #onTransition({ state, outcome, schedule }: Transition): void {
-    const call = this.#call;
-    const hasBegun = state === 'running' && !(this.schedule && isRunning(this.schedule));
-    if (hasBegun || this.schedule) this.schedule = schedule;
-    if (hasBegun) {
-      this.#call = { startedAt: Date.now(), refreshes: [...this.#refreshes] };
-      this.#hasCalled = true;
-    } else if (state !== 'running') {
-      this.#call = undefined;
-    }
-    const hasResult = call && !this.#call && this.#record(call, outcome);
+    if (state === 'running' || this.schedule) this.schedule = schedule;
+    // A call is about to begin, or has set a hold.
+    if (state === 'running') return this.#call && this.publish();
 
+    const call = this.#call;
+    const hasResult = call && this.#record(call, outcome);
+    if (hasResult) this.#endCall();
     if (state === 'killed') {
       this.store.kill(killReason(this.config.options));
       this.#killPoller();
     } else {
-      const isWaiting = state === 'waiting' || state === 'queued';
-      const nextCallAt = isWaiting ? Date.now() + msUntil(schedule.due, clock()) : undefined;
-      this.store.update({ running: !!this.#call, paused: state === 'paused', nextCallAt });
+      const paused = state === 'paused';
+      const nextCallAt = paused ? undefined : Date.now() + msUntil(schedule.due, clock());
+      this.store.update({ running: false, paused, nextCallAt });
     }
     this.publish(hasResult ? call.startedAt : undefined);
   }
 
-  /** Stores a call's value or error, if it has one, and answers the refreshes that came before it. */
-  #record({ refreshes, result }: ValueCall<T>, outcome?: Outcome): boolean {
+  /** Stores a call's value or error, and tells whether it had one. */
+  #record({ result }: ValueCall<T>, outcome: Outcome | undefined): boolean {
     if (result) {
       this.store.put(result.value, result.isNews ? this.store.nextId() : this.store.valueId);
       this.store.update({ done: result.done });
       this.#clearsInARow = 0;
     } else if (outcome?.failed) {
       // Pages test `error` for truth.
-      const { error } = outcome;
+      const cause = outcome.error;
       this.store.update({
-        error: error || new Error('xb: the call failed with no error', { cause: error }),
+        error: cause || new Error('xb: the call failed with no error', { cause }),
       });
-    } else {
-      return false;
     }
-    for (const settle of refreshes) {
+    return !!(result ?? outcome?.failed);
+  }
+
+  /** Answers the refreshes that came before the running call. */
+  #endCall(): void {
+    for (const settle of this.#call?.refreshes ?? []) {
       this.#refreshes.delete(settle);
-      settle(result ? undefined : { reason: this.store.state.error });
+      settle();
     }
-    return true;
+    this.#call = undefined;
   }
 }

@@ -1,3 +1,4 @@
+import { namedError } from '../call/aborts.js';
 import type { Driver, MakeDriver, Settle, ValueConfig } from './driver.js';
 import { Store, type Listener } from './store.js';
 
@@ -28,10 +29,12 @@ export class Source<T> {
 
   refresh(): Promise<T> {
     const promise = new Promise<T>((resolve, reject) => {
-      const settle: Settle = (failure) => {
+      const settle: Settle = () => {
+        const { killed, valueId, state } = this.store;
         this.#refreshes.delete(settle);
-        if (failure) reject(failure.reason);
-        else resolve(this.store.state.value as T);
+        if (killed) reject(killed.reason);
+        else if (valueId && !state.error) resolve(state.value as T);
+        else reject(state.error ?? namedError('AbortError', 'the value was cleared'));
       };
       this.#refreshes.add(settle);
       if (!this.store.state.done) this.driver.refresh(settle);
@@ -45,9 +48,10 @@ export class Source<T> {
   /** Starts or stops the driver if need be, and tells the subscribers. */
   #publish(): void {
     const { store, driver } = this;
-    if (store.state.done) this.#refreshes.forEach((settle) => settle(store.killed));
-    if (this.isInUse !== store.subscribers.size + this.#refreshes.size > 0) {
-      this.isInUse = !this.isInUse;
+    if (store.state.done) this.#refreshes.forEach((settle) => settle());
+    const isInUse = store.subscribers.size > 0 || this.#refreshes.size > 0;
+    if (this.isInUse !== isInUse) {
+      this.isInUse = isInUse;
       this.onUse?.();
     }
     if (this.#isDriven !== (this.isInUse && !store.killed)) {

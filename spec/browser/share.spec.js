@@ -277,9 +277,23 @@ onBothTimers('shareAcrossTabs', (t) => {
       await t.tick(10);
       delayed.restore();
       expect(a.get().value).to.equal(2);
-      await open('c');
+      b.channel.postMessage(delayed.firstCall.args[0]);
+      await t.tick(0);
       expect([a.get().value, [...new Set(values)]]).to.eql(['new', ['new']]);
       leave();
+    });
+
+    it('tells a leader of a clear that it missed while it had no subscriber', async () => {
+      act = ({ last }) => last ?? t.sleep(10).then(() => `as of ${t.clock.now}`);
+      const [a, b] = [await open('a'), await open('b')];
+      await t.tick(20);
+      for (const tab of [b, a]) await tab.leave();
+      b.clear();
+      await a.join();
+      await b.join();
+      expect([a.get().value, b.get().value]).to.eql([undefined, undefined]);
+      await t.tick(10);
+      expect(b.get().value).to.equal('as of 30');
     });
 
     it('ends in every tab at a set that until accepts, and goes on in all after a clear', async () => {
@@ -393,7 +407,10 @@ onBothTimers('shareAcrossTabs', (t) => {
         for (const tab of away) await tab.join();
         await t.tick(1000);
         for (const tab of all) expect(tab.get().value, 'the final value').to.equal(stored);
-        for (const [least, { value }] of outcomes) expect(value, 'a refresh').to.be.at.least(least);
+        for (const [least, { value, error }] of outcomes) {
+          if (error) expect(error.message).to.include('cleared');
+          else expect(value, 'a refresh').to.be.at.least(least);
+        }
         expect(all.flatMap((tab) => tab.xb.list())).to.have.length(1);
         for (const tab of all) await tab.leave();
       });

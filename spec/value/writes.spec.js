@@ -29,6 +29,17 @@ onBothTimers('A polled value', (t) => {
     expect([calls, get().updatedAt > 0]).to.eql([['none@0', 'none@100'], true]);
   });
 
+  it('keeps a hold that onError sets before it unsubscribes', async () => {
+    const onError = (_, { holdMs }) => (holdMs(500), leave());
+    const { leave, subscribe, calls } = watch((_, call) => call > 1 || Promise.reject('429'), {
+      onError,
+    });
+    await t.tick(10);
+    subscribe(noop);
+    await t.tick(490);
+    expect(calls).to.eql(['none@0', 'none@500']);
+  });
+
   describe('that is set', () => {
     it('has it at once, aborts the running call, and waits min', async () => {
       let signal;
@@ -70,13 +81,17 @@ onBothTimers('A polled value', (t) => {
       return expect.fail('no value');
     });
 
-    it('answers a refresh whose call it aborted with the next call', async () => {
+    it('answers the refresh of the call that it aborts, and leaves a later one to the next call', async () => {
       const { set, refresh } = watch((_, call) => slowly(call));
-      const outcome = t.track(refresh());
+      const first = t.track(refresh());
       await t.tick(5);
+      const second = t.track(refresh());
       set('new');
       await t.tick(20);
-      expect(outcome).to.eql({ at: 15, value: 2 });
+      expect([first, second]).to.eql([
+        { at: 5, value: 'new' },
+        { at: 15, value: 2 },
+      ]);
     });
 
     for (const until of [(value) => value === 'end', async (value) => value === 'end']) {
@@ -149,6 +164,25 @@ onBothTimers('A polled value', (t) => {
         expect([get().done, calls]).to.eql([false, ['none@0', 'none@10', '2@110']]);
       });
     }
+
+    it('by onError rejects the refresh that failed, and makes no call with no subscriber', async () => {
+      const { clear, leave, refresh, calls } = watch(() => Promise.reject(new Error('401')), {
+        onError: () => clear(),
+      });
+      leave();
+      const outcome = t.track(refresh());
+      await t.tick(1000);
+      expect([outcome.error.message, calls]).to.eql(['xb: the value was cleared', ['none@0']]);
+    });
+
+    it('right after a kill by onError polls again', async () => {
+      const onError = (_, { kill }) => (kill(), clear());
+      const { clear, get } = watch((_, call) => (call > 1 ? call : Promise.reject('401')), {
+        onError,
+      });
+      await t.tick(10);
+      expect(get()).to.include({ value: 2, done: false });
+    });
 
     it('with no subscriber makes no call, and has one at once for the next', async () => {
       const { clear, leave, subscribe, calls } = watch(() => 'ann');
