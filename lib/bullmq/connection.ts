@@ -15,7 +15,7 @@ const RECOVERY_MS = 1500;
 
 /** Whether the server is no longer the primary. A failover may leave connections open to it. */
 export function isDemoted(error: unknown): boolean {
-  return /\b(READONLY|UNBLOCKED)\b/.test(String(error));
+  return /READONLY You|UNBLOCKED force/.test(String(error));
 }
 
 const droppedAt = new WeakMap<IRedisClient, number>();

@@ -52,7 +52,7 @@ export interface Entry {
   /** Counts, by which a worker sees what was asked while its call ran. */
   resets: number;
   wakes: number;
-  /** How many of the job's takeovers, which BullMQ counts over its whole life, are past. */
+  /** BullMQ counts takeovers over a job's whole life. This many came before the current row of them. */
   stalls?: number | undefined;
 }
 

@@ -26,19 +26,16 @@ export interface Turn {
 
 /** A fleet's groups, as one process sees them. `group-scripts.ts` has the design. */
 export class FleetGroups {
-  readonly #redis: FleetRedis;
   /** Requests for a turn that are on their way. A hold from this process voids its group's. */
   readonly #requests = new Set<{ group: string; isVoid: boolean }>();
   readonly #alarms = new Set<NodeJS.Timeout>();
   #roundTripMs = 0;
 
   constructor(
-    redis: FleetRedis,
+    private readonly redis: FleetRedis,
     /** It throws if the user's function does, or gives a bad limit. */
     readonly rateOf: (group: string) => number,
-  ) {
-    this.#redis = redis;
-  }
+  ) {}
 
   /** For placing a job, where 0 does no harm. A bad rate is reported when a turn is asked for. */
   spacingOf(group: string): number {
@@ -58,7 +55,7 @@ export class FleetGroups {
     for (let requests = 0; requests < MOST_REQUESTS; requests++) {
       const [request, sentAt] = [{ group, isVoid: false }, performance.now()];
       this.#requests.add(request);
-      const [now, granted, opensAt, delay] = await this.#redis
+      const [now, granted, opensAt, delay] = await this.redis
         .run<[number, number, number, number?]>(TAKE_TURN, ...args)
         .finally(() => this.#requests.delete(request));
       const isStale = this.#isSlow(performance.now() - sentAt);
@@ -80,7 +77,7 @@ export class FleetGroups {
   /** For a further request of a running call, which does not stand in line. Gives the wait for it. */
   bookTurn(group: string, withinMs: number): Promise<number> {
     const pace = paceOf(this.rateOf(group));
-    return this.#redis.run(BOOK_TURN, groupKeyOf(group), withinMs, randomUUID(), ...pace);
+    return this.redis.run(BOOK_TURN, groupKeyOf(group), withinMs, randomUUID(), ...pace);
   }
 
   hold(group: string, until: number): Promise<unknown> {
@@ -92,11 +89,11 @@ export class FleetGroups {
   }
 
   reset(group: string): Promise<unknown> {
-    return this.#redis.run(RESET, groupKeyOf(group));
+    return this.redis.run(RESET, groupKeyOf(group));
   }
 
   heldUntil(group: string): Promise<number> {
-    return this.#redis.run(HELD_UNTIL, groupKeyOf(group));
+    return this.redis.run(HELD_UNTIL, groupKeyOf(group));
   }
 
   close(): void {
@@ -105,7 +102,7 @@ export class FleetGroups {
 
   #shut(group: string, script: Script, ...args: number[]): Promise<unknown> {
     for (const request of this.#requests) request.isVoid ||= request.group === group;
-    return this.#redis.run(script, groupKeyOf(group), ...args);
+    return this.redis.run(script, groupKeyOf(group), ...args);
   }
 
   /** It goes by the round trip before, so that a distant Redis does not make every turn stale. */
@@ -118,7 +115,7 @@ export class FleetGroups {
   /** Without this the call counts for a little longer, so a failure does not matter. */
   #endTurn(key: string, turn: string, windowMs: number, takenAt: number): void {
     if (!windowMs || performance.now() - takenAt >= ARRIVAL_MS) return;
-    this.#redis.run(END_TURN, key, turn, Math.ceil(windowMs)).catch(() => {});
+    this.redis.run(END_TURN, key, turn, Math.ceil(windowMs)).catch(() => {});
   }
 
   /** An idle Redis ends a worker's wait up to 100 ms late, which would lower all but low rates. */
@@ -126,7 +123,7 @@ export class FleetGroups {
     if (ms > 2000) return;
     const alarm = setTimeout(() => {
       this.#alarms.delete(alarm);
-      void this.#redis.wakeWorker();
+      void this.redis.wakeWorker();
     }, ms + 1);
     this.#alarms.add(alarm.unref());
   }

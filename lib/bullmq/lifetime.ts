@@ -11,9 +11,6 @@ const LINGER_MS = 1000;
 
 /** What a process has going on in a fleet, and how that ends. */
 export class Lifetime {
-  readonly #name: string;
-  readonly #redis: FleetRedis;
-  readonly #groups: FleetGroups;
   readonly #workers: FleetWorker[] = [];
   readonly #commands = new Set<Promise<unknown>>();
   #closing: Promise<void> | undefined;
@@ -25,11 +22,11 @@ export class Lifetime {
   readonly #deadlinePassed = new Promise<void>((resolve) => (this.#passDeadline = resolve));
   readonly #givenUp = new Promise<false>((resolve) => (this.#giveUp = resolve));
 
-  constructor(name: string, redis: FleetRedis, groups: FleetGroups) {
-    this.#name = name;
-    this.#redis = redis;
-    this.#groups = groups;
-  }
+  constructor(
+    private readonly name: string,
+    private readonly redis: FleetRedis,
+    private readonly groups: FleetGroups,
+  ) {}
 
   addWorker(start: () => FleetWorker): void {
     if (this.#closing) throw this.#closedError();
@@ -74,16 +71,16 @@ export class Lifetime {
     this.#takesCommands = false;
     const gracefully = await Promise.race([this.#settle(), this.#givenUp]);
     await Promise.all(this.#workers.map((worker) => worker.close(gracefully)));
-    this.#groups.close();
+    this.groups.close();
     // These workers may have been the only ones to know when the next job is due.
-    if (gracefully && this.#workers.length) await this.#redis.wakeWorker();
-    await this.#redis.close(gracefully);
+    if (gracefully && this.#workers.length) await this.redis.wakeWorker();
+    await this.redis.close(gracefully);
   }
 
   /** Waits for what is on its way to Redis, and tells whether Redis answers. */
   async #settle(): Promise<boolean> {
     const [answers] = await Promise.all([
-      this.#redis.isAnswering(),
+      this.redis.isAnswering(),
       Promise.allSettled(this.#commands),
     ]);
     if (answers) await Promise.all(this.#workers.map((worker) => worker.settle()));
@@ -91,6 +88,6 @@ export class Lifetime {
   }
 
   #closedError(): Error {
-    return new Error(`xb: the fleet ${this.#name} is closed`);
+    return new Error(`xb: the fleet ${this.name} is closed`);
   }
 }

@@ -39,13 +39,10 @@ const READ = script(
 export type Cursor = [position: string, server: string];
 
 export class EntryReader {
-  readonly #redis: FleetRedis;
-  readonly #groups: FleetGroups;
-
-  constructor(redis: FleetRedis, groups: FleetGroups) {
-    this.#redis = redis;
-    this.#groups = groups;
-  }
+  constructor(
+    private readonly redis: FleetRedis,
+    private readonly groups: FleetGroups,
+  ) {}
 
   /**
    * Some job ids, and the cursor for more if there may be any. A position means nothing to another
@@ -53,8 +50,8 @@ export class EntryReader {
    * a new connection shows those, and a Cluster client hides its connections.
    */
   async scan(cursor?: Cursor): Promise<{ jobIds: string[]; next: Cursor | undefined }> {
-    const { connection } = this.#redis;
-    const reply = await this.#redis.run<[...Cursor, string[]]>(SCAN, cursor?.[0] ?? '0');
+    const { connection } = this.redis;
+    const reply = await this.redis.run<[...Cursor, string[]]>(SCAN, cursor?.[0] ?? '0');
     const [position, runId, jobIds] = reply;
     if (!runId && connection.client!.isCluster) {
       throw new Error('xb: on a Cluster, list needs a Redis user with the right to INFO');
@@ -66,7 +63,7 @@ export class EntryReader {
 
   /** Takes one or more ids off the front of `jobIds`, and gives those pollers that are live. */
   async take(jobIds: string[]): Promise<Stored[]> {
-    const [, jobs] = await this.#redis.run<[number, [string, string][]]>(READ, ...jobIds);
+    const [, jobs] = await this.redis.run<[number, [string, string][]]>(READ, ...jobIds);
     jobIds.splice(0, jobs.length);
     const live = jobs.flatMap(([json, began]) => {
       const entry = parse(json);
@@ -75,7 +72,7 @@ export class EntryReader {
     const holds = new Map<string | undefined, number>();
     const groups = new Set(live.flatMap(({ entry }) => entry.group ?? []));
     await Promise.all(
-      Array.from(groups, async (group) => holds.set(group, await this.#groups.heldUntil(group))),
+      Array.from(groups, async (group) => holds.set(group, await this.groups.heldUntil(group))),
     );
     return live.map((each) => ({ ...each, groupHeldUntil: holds.get(each.entry.group) ?? 0 }));
   }

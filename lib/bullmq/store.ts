@@ -26,22 +26,19 @@ function moveFor(found: Entry | undefined, entry: Entry, token: string): number 
 
 /** A fleet's pollers in Redis: one long-lived BullMQ job each. */
 export class EntryStore {
-  readonly #redis: FleetRedis;
-  readonly #groups: FleetGroups;
-  readonly #curve: Curve;
   /** The latest batch of each poller that has one. */
   readonly #batches = new Map<string, Batch>();
 
-  constructor(redis: FleetRedis, groups: FleetGroups, curve: Curve) {
-    this.#redis = redis;
-    this.#groups = groups;
-    this.#curve = curve;
-  }
+  constructor(
+    private readonly redis: FleetRedis,
+    private readonly groups: FleetGroups,
+    private readonly curve: Curve,
+  ) {}
 
   /** Stores the entry that `create` makes. False, with nothing changed, if a live poller has its id. */
   async add(create: (now: number) => Entry): Promise<boolean> {
-    await this.#redis.syncClock();
-    const entry = create(this.#redis.clock.now());
+    await this.redis.syncClock();
+    const entry = create(this.redis.clock.now());
     let found: Entry | undefined;
     do {
       const reply = await this.#swap(found, entry);
@@ -73,14 +70,14 @@ export class EntryStore {
 
   /** The entry, which may be that of a killed poller. */
   async read(id: string): Promise<Entry | undefined> {
-    return parse(await this.#redis.run(READ, jobIdOf(id)));
+    return parse(await this.redis.run(READ, jobIdOf(id)));
   }
 
   #nextBatch(id: string, earlier: Batch | undefined): Batch {
     const send = async (): Promise<Stored | undefined> => {
       await Promise.allSettled([earlier?.stored]);
       batch.isSent = true;
-      await this.#redis.syncClock();
+      await this.redis.syncClock();
       return this.#apply(await this.read(id), (found, now) =>
         batch.changes.reduce((entry, change) => change(entry, now), found),
       );
@@ -94,7 +91,7 @@ export class EntryStore {
 
   async #apply(found: Entry | undefined, change: Change, token = ''): Promise<Stored | undefined> {
     while (found) {
-      const entry = change(found, this.#redis.clock.now());
+      const entry = change(found, this.redis.clock.now());
       const isSame = !token && JSON.stringify(entry) === JSON.stringify(found);
       if (isSame) return { entry, groupHeldUntil: 0 };
       const reply = await this.#swap(found, entry, token);
@@ -118,13 +115,13 @@ export class EntryStore {
       moveFor(expected, entry, token),
       token,
     ];
-    return this.#redis.run(SWAP, ...args, groupKeyOf(expected?.group), ...this.#placeInLine(entry));
+    return this.redis.run(SWAP, ...args, groupKeyOf(expected?.group), ...this.#placeInLine(entry));
   }
 
   #placeInLine(entry: Entry): (string | number)[] {
     if (!entry.group) return [];
-    const spacing = this.#groups.spacingOf(entry.group);
-    const afterHold = msAfterHold(entry, this.#curve);
+    const spacing = this.groups.spacingOf(entry.group);
+    const afterHold = msAfterHold(entry, this.curve);
     return [groupKeyOf(entry.group), spacing, afterHold, Number(isWoken(entry))];
   }
 }

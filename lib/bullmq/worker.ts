@@ -61,11 +61,11 @@ export function startWorker(
 
   /**
    * The first takeover repeats the call. Each further one in a row counts as a failed call, so that
-   * a poller which crashes its workers backs off. It leaves one takeover that is not past.
+   * a poller which crashes its workers backs off. The row goes on until a real call has ended.
    */
   async function poll(job: Job, token: string): Promise<void> {
     const [entry, stalls] = [checkVersion(job.data as Entry), job.stalledCounter];
-    // An entry with no count may be younger than its job. Only the last takeover is taken for its own.
+    // With no count yet, the job's earlier takeovers may be long past. The row starts at the last.
     if (stalls && entry.stalls === undefined) {
       await store.update(entry.id, (found) => ({ ...found, stalls: stalls - 1 }));
     }
