@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { IRedisClient } from 'bullmq';
 import { retry } from '../retry/retry.js';
+import bullmq from './peer.cjs';
 
 /**
  * How long Redis may be away, or silent, before commands fail. It is counted in ticks of a timer,
@@ -12,6 +13,9 @@ const TICK_MS = 20;
 export const REST_MS = 500;
 /** Processes reconnect up to a second apart. By this long after one has, the others have too. */
 const RECOVERY_MS = 1500;
+
+/** Clients other than ioredis fail the requests that a reconnection cuts off, and do not resend them. */
+const CUT_OFF = 'ConnectionClosedError';
 
 /** Whether the server is no longer the primary. A failover may leave connections open to it. */
 export function isDemoted(error: unknown): boolean {
@@ -43,7 +47,7 @@ export class Connection {
     max: REST_MS,
     jitter: 0,
     attempts: PATIENCE_MS / REST_MS,
-    retryIf: isDemoted,
+    retryIf: (error: unknown) => isDemoted(error) || (error as Error).name === CUT_OFF,
     onError: (error: unknown) => isDemoted(error) && reconnect(this.client!),
   };
 
@@ -56,7 +60,7 @@ export class Connection {
     return this.isUp() && performance.now() - this.reconnectedAt > RECOVERY_MS;
   }
 
-  /** What a demoted server refuses has had no effect, so it is sent again, to the new primary. */
+  /** What a demoted server refuses is sent again, to the new primary. Scripts are safe to repeat. */
   send<T>(request: (client: IRedisClient) => Promise<T>): Promise<T> {
     return retry(() => this.#sendOnce(request), this.#resending);
   }
@@ -78,7 +82,10 @@ export class Connection {
       this.#watchdog ??= setInterval(() => this.#countSilence(), TICK_MS);
       this.#unanswered.add(reject);
       void request(this.client!)
-        .then(resolve, reject)
+        .then(
+          (reply) => (reply === null ? reject(new bullmq.ConnectionClosedError()) : resolve(reply)),
+          reject,
+        )
         .then(() => {
           this.#unanswered.delete(reject);
           this.#silentMs = 0;

@@ -61,7 +61,7 @@ export function checkVersion(entry: Entry): Entry {
   throw new Error(`xb: a poller is stored in format ${entry.version}; this xb reads ${VERSION}`);
 }
 
-export function parse(json: string | null): Entry | undefined {
+export function parse(json: string): Entry | undefined {
   return json ? checkVersion(JSON.parse(json) as Entry) : undefined;
 }
 

@@ -24,6 +24,7 @@ const PRELUDE = `
   local now = time[1] * 1000 + math.floor(time[2] / 1000)
   ${QUEUE_FUNCTIONS}`;
 
+/** It answers '' in place of nothing, which is how BullMQ's adapters answer a request that was cut off. */
 export function script(name: string, body: string): Script {
-  return { name, lua: `${PRELUDE}\n${body}` };
+  return { name, lua: `${PRELUDE}\nreturn (function() ${body}\nend)() or ''` };
 }

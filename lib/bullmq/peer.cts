@@ -9,6 +9,4 @@ function load(): typeof import('bullmq') {
   }
 }
 
-const { createRedisBackendFactory, DelayedError, Queue, RedisQueueBackend, Worker } = load();
-
-export = { createRedisBackendFactory, DelayedError, Queue, RedisQueueBackend, Worker };
+export = load();

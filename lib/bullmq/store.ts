@@ -106,7 +106,7 @@ export class EntryStore {
     expected: Entry | undefined,
     entry: Entry,
     token = '',
-  ): Promise<[now: number, groupHeldUntil: number] | string | null> {
+  ): Promise<[now: number, groupHeldUntil: number] | string> {
     const json = JSON.stringify({ ...entry, stamp: randomUUID() });
     const args = [
       jobIdOf(entry.id),

@@ -145,6 +145,27 @@ describe('A fleet of processes', () => {
     expect((await fleet.inspect('poison')).lastError.message).to.include('worker died');
   });
 
+  it('scatters pollers that were taken over together, by a time that doubles up to a minute', async () => {
+    const fleet = t.fleet({ start: 'now', min: '1h', jitter: 0 });
+    const widths = { 0: 1000, 3: 8000, 30: 60_000 };
+    const idsAfter = (failures) => idsOf(60).map((id) => `${failures}.${id}`);
+    for (const failures of Object.keys(widths)) {
+      for (const id of idsAfter(failures)) {
+        await fleet.do(id);
+        const data = JSON.stringify({ ...(await t.entry(id)), failures: +failures, stalls: 0 });
+        await t.client.hset(`bull:test:xb-${id}`, { data, stc: 2 });
+      }
+    }
+    fleet.work(() => {});
+    await eventually(() => t.errors.length === 180).then(() => fleet.close());
+    for (const [failures, width] of Object.entries(widths)) {
+      const entries = await Promise.all(idsAfter(failures).map(t.entry));
+      const extras = entries.map(({ due, since }) => (due - since[0] - 3_600_000) / width);
+      expect(Math.min(...extras)).to.be.within(0, 0.3);
+      expect(Math.max(...extras)).to.be.within(0.7, 1);
+    }
+  });
+
   it('stores a hold when it is asked for, so that it outlives its worker', async () => {
     const [fleet, began] = [t.fleet({ start: 'now' }), Date.now()];
     const child = await t.spawn();

@@ -1,7 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ConnectionClosedError } from 'bullmq';
 import { expect } from 'chai';
 import { eventually } from '../support/server.js';
-import { interceptResults, makeGate, QUICK_TAKEOVER, rested, useFleets } from './support/fleets.js';
+import {
+  interceptResults,
+  interceptScripts,
+  makeGate,
+  QUICK_TAKEOVER,
+  rested,
+  useFleets,
+} from './support/fleets.js';
 
 const HOUR = 3_600_000;
 /** Calls come at once and 30 ms later. The wait after the second is an hour, unless it is cut. */
@@ -121,6 +129,17 @@ describe('A fleet, in forced races', () => {
     await fleet.do('a');
     await rested(fleet, 'a', 2);
     expect([t.errors, await t.client.llen('bull:test:active')]).to.eql([[], 0]);
+  });
+
+  it("sends a request again that BullMQ's adapter for another client has cut off", async () => {
+    const fleet = t.fleet();
+    await fleet.do('a');
+    const cuts = [() => Promise.resolve(null), () => Promise.reject(new ConnectionClosedError())];
+    interceptScripts(
+      ([id]) => id === 'xb-a',
+      (send) => (cuts.shift() ?? send)(),
+    );
+    expect([await fleet.kill('a'), await t.jobKeys(), cuts]).to.eql([true, [], []]);
   });
 
   it('does not let a late result take the job from the worker that took it over', async () => {
