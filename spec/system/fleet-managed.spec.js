@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { transformSync } from 'esbuild';
 import sinon from 'sinon';
 import { fetchChange } from '../../lib/http/index.js';
 import { hang } from '../support/clocks.js';
@@ -185,7 +186,8 @@ describe("A fleet's poller", () => {
 
     it("stays in step with a table, by the docs' recipe", async () => {
       const fleet = t.fleet({ ...ONCE, start: 'wait' });
-      const code = exampleUnder('docs/fleet.md', 'Keep pollers in step with a table');
+      const recipe = exampleUnder('docs/fleet.md', 'Keep pollers in step with a table');
+      const { code } = transformSync(recipe, { loader: 'ts' });
       // oxlint-disable-next-line no-implied-eval -- it runs the docs' own text
       const sync = new Function('fleet', `${code}; return sync;`)(fleet);
       const row = (id, url, max = '1 day') => ({ id, url: `https://${url}`, max });
