@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { IRedisClient } from 'bullmq';
 import { retry } from '../retry/retry.js';
-import bullmq from './peer.cjs';
 
 /**
  * How long Redis may be away, or silent, before commands fail. It is counted in ticks of a timer,
@@ -15,7 +14,9 @@ export const REST_MS = 500;
 const RECOVERY_MS = 1500;
 
 /** Clients other than ioredis fail the requests that a reconnection cuts off, and do not resend them. */
-const CUT_OFF = 'ConnectionClosedError';
+const CUT_OFF = Object.assign(new Error('xb: the connection closed before Redis answered'), {
+  name: 'ConnectionClosedError',
+});
 
 /** Whether the server is no longer the primary. A failover may leave connections open to it. */
 export function isDemoted(error: unknown): boolean {
@@ -47,7 +48,7 @@ export class Connection {
     max: REST_MS,
     jitter: 0,
     attempts: PATIENCE_MS / REST_MS,
-    retryIf: (error: unknown) => isDemoted(error) || (error as Error).name === CUT_OFF,
+    retryIf: (error: unknown) => isDemoted(error) || (error as Error).name === CUT_OFF.name,
     onError: (error: unknown) => isDemoted(error) && reconnect(this.client!),
   };
 
@@ -82,10 +83,7 @@ export class Connection {
       this.#watchdog ??= setInterval(() => this.#countSilence(), TICK_MS);
       this.#unanswered.add(reject);
       void request(this.client!)
-        .then(
-          (reply) => (reply === null ? reject(new bullmq.ConnectionClosedError()) : resolve(reply)),
-          reject,
-        )
+        .then((reply) => (reply === null ? reject(CUT_OFF) : resolve(reply)), reject)
         .then(() => {
           this.#unanswered.delete(reject);
           this.#silentMs = 0;

@@ -9,4 +9,6 @@ function load(): typeof import('bullmq') {
   }
 }
 
-export = load();
+const { createRedisBackendFactory, DelayedError, Queue, RedisQueueBackend, Worker } = load();
+
+export = { createRedisBackendFactory, DelayedError, Queue, RedisQueueBackend, Worker };

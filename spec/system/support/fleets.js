@@ -34,7 +34,8 @@ export function useFleets() {
         { execArgv: [] },
       );
       children.push(child);
-      await once(child, 'message');
+      const [first] = await Promise.race([once(child, 'message'), once(child, 'exit')]);
+      expect(first, "the worker's first message").to.eql({ event: 'ready' });
       return child.on('message', (message) => t.events.push({ ...message, pid: child.pid }));
     },
     async stop(child, signal) {
