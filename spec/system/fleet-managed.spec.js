@@ -164,7 +164,8 @@ describe("A fleet's poller", () => {
       );
       await fleet.do('plain', 1, { start: { delayMs: 1000, dueInMs: HOUR } });
       const [before, plain] = [await t.entry('a'), await t.entry('plain')];
-      expect(await fleet.update('a', { ...options, data: { n: 1 } })).to.equal(true);
+      for (const same of [{ ...options, data: { n: 1 } }, undefined])
+        expect(await fleet.update('a', same)).to.equal(true);
       await fleet.update('plain', { min: '1s', max: '1 min' });
       expect([await t.entry('a'), (await t.entry('plain')).due]).to.eql([before, plain.due]);
     });
@@ -347,6 +348,8 @@ describe("A fleet's poller", () => {
     fleet.work(() => JSON.parse('{'));
     await fleet.do('feed:42').then(() => rested(fleet, 'feed:42', 1));
     expect(logged.args.join()).to.match(/SyntaxError.*feed:42/);
+    await t.redis.stop();
+    await eventually(() => logged.args.join().includes('ECONNREFUSED'));
   });
 
   it('shows any process how long its call has run', async () => {

@@ -110,7 +110,7 @@ describe("A fleet's due times", () => {
   it('make an idle worker ask for the time, in case its clock has drifted', async () => {
     const fleet = t.fleet();
     fleet.work(() => {}, { worker: { drainDelay: 0.05 } });
-    await fleet.inspect('a');
+    await eventually(async () => (await t.commandCounts()).bzpopmin);
     await t.client.config('RESETSTAT');
     drift(11_000);
     await eventually(async () => (await t.commandCounts()).time);
