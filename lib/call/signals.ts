@@ -8,6 +8,10 @@ export class Signals {
   /** Set once they are aborted for good. */
   aborted: { reason: unknown } | undefined;
 
+  constructor(first?: AbortController) {
+    this.#current = first;
+  }
+
   /** For the call that asks now. */
   get controller(): AbortController {
     this.#current ??= new AbortController();

@@ -6,7 +6,7 @@ import { HttpClient } from './client.js';
 import type { HttpSettings } from './options.js';
 import { makeRequest } from './request.js';
 import type { Seen } from './seen.js';
-import type { PollBackoff } from './types.js';
+import type { Fetch, PollBackoff } from './types.js';
 import { checkUrl, type Target } from './url.js';
 
 const TIMEOUT_MS = 30_000;
@@ -21,7 +21,7 @@ export interface UrlSettings extends Partial<HttpSettings> {
  * afterwards has all the time it needs, and a later kill spares the body of an error's response.
  */
 export class Poll implements Caller<CallArgument>, Abortable {
-  readonly signals = new Signals();
+  readonly signals: Signals;
   readonly #call = new Call<CallArgument>(this, 0, 0);
   readonly #client: HttpClient;
   readonly #followed: AbortSignal[] = [];
@@ -32,9 +32,11 @@ export class Poll implements Caller<CallArgument>, Abortable {
     backoff: PollBackoff | undefined,
     private readonly timeout = TIMEOUT_MS,
   ) {
+    const { fetch = globalThis.fetch as Fetch } = settings;
+    this.signals = new Signals(fetch.makeController?.());
     const { signal } = this.signals.controller;
     this.#call.argument = { signal, attempt: 1 };
-    this.#client = new HttpClient(settings.fetch ?? globalThis.fetch, backoff, signal, timeout);
+    this.#client = new HttpClient(fetch, backoff, signal, timeout);
   }
 
   get subject(): string {

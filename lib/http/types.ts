@@ -11,7 +11,14 @@ export interface NodeResponse {
   body: AsyncIterable<unknown> | null;
 }
 
-export type Fetch = (url: string, init: RequestInit) => PromiseLike<Response | NodeResponse>;
+export interface Fetch {
+  (url: string, init: RequestInit): PromiseLike<Response | NodeResponse>;
+  /**
+   * Makes a cheaper stand-in for a poll's `AbortController`, whose signal this function understands.
+   * @internal
+   */
+  makeController?: () => AbortController;
+}
 
 /** What a poll uses of a backoff. That of `retry` has no id and no group. */
 export type PollBackoff = Pick<Attempt, 'signal' | 'holdMs'> &

@@ -3,6 +3,7 @@ import { request, type Dispatcher } from 'undici';
 import type { HeaderValues } from '../http/request.js';
 import type { Fetch, NodeResponse } from '../http/types.js';
 import { refuse } from '../options/rules.js';
+import { AbortEmitter } from './abort-emitter.js';
 import { decode } from './decode.js';
 
 /** The options for `fetch` that `request` can honour. */
@@ -16,10 +17,13 @@ export function undiciFetch(dispatcher?: Dispatcher): Fetch {
   if (dispatcher !== undefined && typeof dispatcher?.dispatch !== 'function') {
     refuse("undiciFetch's argument", dispatcher, 'a dispatcher or nothing');
   }
-  return (url, init) =>
-    isPlain(init)
-      ? send(url, init, dispatcher)
-      : fetch(url, { dispatcher, ...init } as RequestInit);
+  const fetch: Fetch = (url, init) => {
+    if (isPlain(init)) return send(url, init, dispatcher);
+    const signal = init.signal instanceof AbortEmitter ? init.signal.toSignal() : init.signal;
+    return globalThis.fetch(url, { dispatcher, ...init, signal } as RequestInit);
+  };
+  fetch.makeController = () => new AbortEmitter() as unknown as AbortController;
+  return fetch;
 }
 
 /** Anything else is rare in a poll, so it is left to `fetch`, whose rules it needs. */

@@ -98,6 +98,16 @@ describe('undiciFetch', () => {
     expect([own, global]).to.eql([['/plain', '/rare'], ['/global']]);
   });
 
+  it('aborts a request of any kind, also from inside a wrapper', async () => {
+    const server = await t.serve(() => {});
+    for (const fetch of [t.fetch, (url, init) => t.fetch(url, init)]) {
+      for (const request of [{}, { cache: 'no-store' }]) t.poll(server.url, { fetch, request });
+    }
+    await server.more(4);
+    t.xb.killAll();
+    await eventually(() => server.requests.every(({ status }) => status === 'cut'));
+  });
+
   it('refuses what is no dispatcher, and says so where it is not called', async () => {
     for (const bad of [null, { connections: 1 }])
       expect(() => undiciFetch(bad)).to.throw('a dispatcher');
