@@ -3,7 +3,7 @@ import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
 import { after, type Timer } from '../timers/timer.js';
 import { discard, type Reply } from './body.js';
 import { networkError } from './errors.js';
-import { groupRestMs, retryAfterMs } from './headers.js';
+import { groupRestMs, restMs, retryAfterMs } from './headers.js';
 import { isRedirect, MOST_REDIRECTS, redirect } from './redirects.js';
 import { initFor, type HeaderValues, type HttpRequest } from './request.js';
 import type { Fetch, PollBackoff } from './types.js';
@@ -19,7 +19,7 @@ const LONGEST_WAIT_MS = 10_000;
  */
 export class HttpClient {
   /** The origin that was asked last, or that answered. */
-  origin: string | undefined;
+  #origin: string | undefined;
   /** Whether the last request met a limit, so that no other should follow in its place. */
   isLimited = false;
   /** The origin of the URL that the user gave, which the poller's group stands for. */
@@ -37,22 +37,19 @@ export class HttpClient {
     timeout: number,
   ) {
     this.#owner = backoff && CallBackoff.ownerOf(backoff);
-    this.#patienceMs = Math.min(
-      timeout / 3,
-      (this.#owner?.timeout ?? timeout) / 3,
-      LONGEST_WAIT_MS,
-    );
+    const limit = Math.min(timeout, this.#owner?.timeout ?? Infinity);
+    this.#patienceMs = Math.min(limit / 3, LONGEST_WAIT_MS);
   }
 
   /** Whom an error is about: the origin, and the poller if there is one. */
   get subject(): string {
-    const [origin, id] = [this.origin ?? 'the url function', this.backoff?.id];
+    const [origin, id] = [this.#origin ?? 'the url function', this.backoff?.id];
     return id ? `${origin} (poller ${id})` : origin;
   }
 
   /** Call this first, once the URL is known. */
   open(origin: string): void {
-    this.origin = this.#home = origin;
+    this.#origin = this.#home = origin;
   }
 
   close(): void {
@@ -62,7 +59,7 @@ export class HttpClient {
   /** Gives the answer that the request leads to, after any redirects. */
   async send(request: HttpRequest, conditions: HeaderValues | undefined): Promise<Reply> {
     for (let redirects = 0; ; redirects++) {
-      this.origin = request.origin;
+      this.#origin = request.origin;
       this.isLimited = false;
       const group = this.#groupOf(request.origin);
       if (this.#hasUsedCallsTurn || group !== this.#owner?.groupName) await this.#takeTurn(group);
@@ -71,10 +68,8 @@ export class HttpClient {
 
       try {
         const { fetch, signal } = this;
-        const reply = replyOf(
-          await fetch(request.url, initFor(request, conditions, signal)),
-          request,
-        );
+        const response = await fetch(request.url, initFor(request, conditions, signal));
+        const reply = replyOf(response, request);
         this.#obey(reply);
         if (!isRedirect(reply)) return reply;
         discard(reply);
@@ -116,23 +111,24 @@ export class HttpClient {
   #obey(reply: Reply): void {
     // Where the platform follows redirects, the URL is all that shows who answered.
     if (reply.url !== reply.request.url && reply.response.redirected !== false) {
-      this.origin = checkUrl(reply.url).origin;
+      this.#origin = checkUrl(reply.url).origin;
     }
     const { backoff } = this;
-    const isHome = isSameServer(this.#home, this.origin!);
+    const isHome = isSameServer(this.#home, this.#origin!);
+    const { status } = reply;
     const ms = retryAfterMs(reply);
-    const groupMs = ms && groupRestMs(reply);
-    this.isLimited = !!ms || reply.status === 429;
-
     if (ms) backoff?.holdMs(ms);
-    if (groupMs) {
-      if (isHome) backoff?.holdGroupMs?.(groupMs);
-    } else if (reply.status === 429) {
-      if (isHome && this.#owner) this.#owner.backOffGroup();
-      else backoff?.holdMs(UNNAMED_REST_MS);
-    } else if (isHome && reply.status < 400) {
-      this.#owner?.resetGroup();
+    this.isLimited = status === 429 || !!(ms && restMs(reply));
+    if (!this.isLimited) {
+      if (isHome && (status < 300 || status === 304)) this.#owner?.resetGroup();
+      return;
     }
+
+    const holdAll = (isHome && backoff?.holdGroupMs) || backoff?.holdMs;
+    const groupMs = groupRestMs(reply);
+    if (groupMs || status !== 429) holdAll?.(groupMs);
+    else if (isHome && this.#owner) this.#owner.backOffGroup();
+    else holdAll?.(UNNAMED_REST_MS);
   }
 }
 

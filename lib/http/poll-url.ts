@@ -8,6 +8,7 @@ import { POLLER_RULES, type DoOptions, type Transition } from '../polling/poller
 import type { Backoff, Options, Registry } from '../types.js';
 import { replay } from './body.js';
 import type { PollResult } from './change.js';
+import { HttpError } from './errors.js';
 import { HTTP_RULES, type HttpSettings } from './options.js';
 import { Poll, type UrlSettings } from './poll.js';
 import { checkFixedRequest } from './request.js';
@@ -100,8 +101,8 @@ class UrlWatcher {
       if (typeof this.settings.target !== 'function') this.#movedTo = result.movedTo;
       return result;
     } catch (error) {
-      // The next poll starts over, since the new address may have taken all of this one's time.
-      if (!this.#running.isLimited) this.#movedTo = undefined;
+      // The next poll starts from the given URL, unless the new address only asked for patience.
+      if (!(error instanceof HttpError && error.status === 429)) this.#movedTo = undefined;
       throwIfAborted(backoff.signal);
       throw error;
     } finally {

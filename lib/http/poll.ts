@@ -43,11 +43,6 @@ export class Poll implements Caller<CallArgument>, Abortable {
     return this.#client.subject;
   }
 
-  /** Whether its last request met a server's limit or a group's. */
-  get isLimited(): boolean {
-    return this.#client.isLimited;
-  }
-
   /** It rejects as soon as it is aborted, as it is with `signal`, whatever still hangs. */
   run(seen?: Seen, movedTo?: Target, signal?: AbortSignal): Promise<PollResult> {
     return new Promise((resolve, reject) => {

@@ -124,7 +124,7 @@ onBothFetches("pollUrl's conditional requests", (t) => {
 
   for (const status of [400, 403, 412]) {
     it(`give way to full fetches where they are refused with a ${status}`, async () => {
-      const server = await serveRefusing(status, isConditional);
+      const server = await serveRefusing(status, isConditional, { 'x-poll-interval': 0.01 });
       const { texts, errors } = t.poll(server.url);
       await server.more(8);
       expect(logOf(server, 7)).to.equal(`200 c${status} 200 200 200 200 200`);

@@ -75,6 +75,11 @@ describe('undiciFetch', () => {
     ]);
   });
 
+  it('takes a status with no reason', async () => {
+    const server = await t.serve((_, response) => response.socket.end('HTTP/1.1 204 \r\n\r\n'));
+    expect((await t.fetchChange(server.url)).response).to.include({ status: 204, statusText: '' });
+  });
+
   it('refuses a long chain of codings', async () => {
     const headers = { 'content-encoding': Array(6).fill('gzip').join() };
     const server = await t.serve((_, response) => response.writeHead(200, headers).end('a'));

@@ -88,4 +88,17 @@ onBothTimers('A group that gets a 429 with no time', (t) => {
     expect(gaps).to.eql([1, 2, 4, 8, 16, 32, 60, 60, 0, 1, 2]);
     await t.xb.close();
   });
+
+  it('does not take a redirect for a success', async () => {
+    const times = [];
+    async function fetch(url) {
+      if (url === 'http://a/') return Response.redirect('http://a/new');
+      times.push(Math.round(t.clock.now / 1000));
+      return new Response(null, { status: 429 });
+    }
+    pollUrl('http://a', () => {}, { xb: t.xb, group: 'a', fetch, min: 1, max: 1, onError() {} });
+    await t.tick(10_000);
+    expect(times).to.eql([0, 1, 3, 7]);
+    await t.xb.close();
+  });
 });

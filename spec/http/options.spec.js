@@ -38,6 +38,25 @@ onBothTimers("pollUrl's timing", (t) => {
     expect(timedOut).to.eql(['TimeoutError', 30_000]);
   });
 
+  it('names a URL function that times out', async () => {
+    const errors = [];
+    pollUrl(hang, hang, { xb: t.xb, id: 'feed', onError: ({ message }) => errors.push(message) });
+    await t.tick(30_000);
+    expect(errors).to.eql(['xb: the url function (poller feed) timed out after 30000 ms']);
+  });
+
+  it('calls no handler after a kill, however late in the poll that comes', async () => {
+    const wereLive = [];
+    for (let turns = 0; turns < 30; turns++) {
+      const killLater = (left) =>
+        left ? queueMicrotask(() => killLater(left - 1)) : t.xb.killAll();
+      const fetch = async () => (killLater(turns), new Response());
+      pollUrl(UNUSED, (_, { id }) => wereLive.push(!!t.xb.inspect(id)), { xb: t.xb, fetch });
+      await t.tick(1);
+    }
+    expect(wereLive).to.have.length.within(1, 29).and.not.to.include(false);
+  });
+
   describe('with a fetch that fake time can drive', () => {
     afterEach(() => sinon.restore());
 

@@ -255,6 +255,7 @@ onBothFetches('A redirect', (t) => {
     for (const [fault, answer, expected] of [
       ['answers 410', [410], []],
       ['answers 500', [500], []],
+      ['is out of service', [503, undefined, { 'retry-after-ms': 5 }], ['HttpError']],
       ['drops the connection', (response) => response.destroy(), []],
       ['hangs', () => {}, ['TimeoutError']],
     ]) {
