@@ -1,9 +1,8 @@
 /** What one poller is given of its own. In all else it follows its registry's settings. */
 import type { Outcome } from '../call/call.js';
 import { abortSignal, text, type Rules } from '../options/rules.js';
-import { groupOrNone, POLL_RULES, resolve, startOrSnapshot } from '../options/timing.js';
+import { groupOrNone, POLL_RULES, startOrSnapshot } from '../options/timing.js';
 import type { PollOptions } from '../options/timing.js';
-import type { Curve } from '../schedule/curve.js';
 import type { Schedule } from '../schedule/schedule.js';
 import type { Snapshot } from '../types.js';
 
@@ -34,18 +33,6 @@ export interface Transition {
 }
 
 /** The listener is for what xb builds on pollers. It must not throw. */
-export type PollerOptions = Partial<DoOptions & Curve & { listener: (event: Transition) => void }>;
+export type PollerOptions = Partial<DoOptions & { listener: (event: Transition) => void }>;
 
-/** A poller that is given any part of its curve keeps all of it, whatever `init` does later. */
-export function withChanges(
-  options: PollerOptions,
-  changes: PollerOptions,
-  curve: Curve,
-): PollerOptions {
-  const { min, max, defaultMax, factor, jitter } = curve;
-  const hasCurve = (changes.min ?? changes.max ?? changes.factor ?? changes.jitter) !== undefined;
-  return resolve(
-    hasCurve ? { min, max, defaultMax, factor, jitter, ...options } : options,
-    changes,
-  );
-}
+export const NO_OPTIONS: PollerOptions = {};

@@ -5,7 +5,7 @@ import { after } from '../timers/timer.js';
 import type { Callback } from '../types.js';
 import { Gate, LIMIT_RULES, NO_LIMITS, type Limits } from './gate.js';
 import { groupLimits, Groups, type LimitsOf } from './groups.js';
-import { withChanges, type PollerOptions } from './poller-options.js';
+import { NO_OPTIONS, type PollerOptions } from './poller-options.js';
 import { Poller } from './poller.js';
 import { RegistrySettings } from './registry-settings.js';
 
@@ -14,8 +14,6 @@ const INIT_RULES: Rules<PollOptions & Limits & { groups: LimitsOf }> = {
   ...LIMIT_RULES,
   groups: groupLimits,
 };
-
-const NO_OPTIONS: PollerOptions = {};
 
 /** Counts across registries, so that one's id means nothing to another. */
 let issuedIds = 0;
@@ -69,8 +67,8 @@ export class PollerRegistry {
       refuse('id', id, 'unique', RangeError);
     }
     while (!id || this.byId.has(id)) id = `xb${++issuedIds}`;
-    own = options ? withChanges({}, own, this.settings.curveFor(defaults, own)) : NO_OPTIONS;
-    const poller = new Poller(id, callback, own, group, this.settings.over(defaults), this);
+    const poller = new Poller(id, callback, group, this.settings.over(defaults), this);
+    if (options) poller.configure(own, this.settings.curveFor(defaults, own));
     this.byId.set(id, poller);
     return poller;
   }

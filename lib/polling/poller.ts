@@ -3,8 +3,8 @@ import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
 import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
-import type { PollSettings, Timing } from '../options/timing.js';
-import { wholeMs, type Curve } from '../schedule/curve.js';
+import { resolve, type PollSettings, type Timing } from '../options/timing.js';
+import { curveOf, wholeMs, type Curve } from '../schedule/curve.js';
 import { advance, beginCall, hold, isRunning, putOff } from '../schedule/schedule.js';
 import { reset, retime, start, wake, type Schedule } from '../schedule/schedule.js';
 import { ScheduledTimer } from '../timers/scheduled-timer.js';
@@ -13,7 +13,7 @@ import type { Backoff, Callback, Snapshot } from '../types.js';
 import type { Gate, Waiter } from './gate.js';
 import { FIRST_REST_MS, Group } from './group.js';
 import type { Ticket } from './line.js';
-import { withChanges, type PollerOptions, type State } from './poller-options.js';
+import { NO_OPTIONS, type PollerOptions, type State } from './poller-options.js';
 import type { PollerRegistry } from './poller-registry.js';
 
 /**
@@ -31,6 +31,14 @@ export class Poller
   extends ScheduledTimer
   implements Caller<Backoff>, BackoffOwner, Abortable, Waiter
 {
+  /** Its own curve, whole or not at all. In an object of its own, that would make a poll a sixth slower. */
+  min: number | undefined;
+  max: number | undefined;
+  defaultMax: number | undefined;
+  factor: number | undefined;
+  jitter: number | undefined;
+  /** The rest of what it was given. */
+  options = NO_OPTIONS;
   signals: Signals | undefined;
   state: State = 'waiting';
   /** The gate that it waits at, or that its call has a slot of. A new group counts once that call has ended. */
@@ -50,7 +58,6 @@ export class Poller
   constructor(
     readonly id: string,
     private readonly callback: Callback,
-    public options: PollerOptions,
     private group: Group | undefined,
     /** The registry's, for all that its options leave out. */
     private readonly settings: PollSettings,
@@ -60,9 +67,8 @@ export class Poller
     this.#gate = group ?? registry.gate;
   }
 
-  /** Its options have either a whole curve or none of it. */
   get curve(): Curve {
-    return this.options.min ? (this.options as Curve) : this.settings;
+    return this.min ? (this as Curve) : this.settings;
   }
 
   /** The group that its call is made in. */
@@ -80,6 +86,14 @@ export class Poller
 
   get killSignal(): AbortSignal | undefined {
     return this.options.signal;
+  }
+
+  /** A poller that is given any part of a curve keeps all of it, whatever `init` does later. */
+  configure(changes: PollerOptions, inherited: Curve): void {
+    const { min, max, factor, jitter, ...rest } = changes;
+    const hasCurve = (min ?? max ?? factor ?? jitter) !== undefined;
+    if (hasCurve) Object.assign(this, curveOf(resolve(inherited, changes)));
+    if (Object.keys(rest).length) this.options = { ...this.options, ...rest };
   }
 
   /** With `earlier`, it goes on from another poller's schedule, whose last call counts as its first. */
@@ -140,8 +154,8 @@ export class Poller
   /** A `groupName` of `null` is no group. It throws, with nothing changed, if that group's limits are bad. */
   update(timing: Partial<Timing>, groupName: string | null | undefined): void {
     if (groupName !== undefined && groupName !== (this.group?.name ?? null)) this.#move(groupName);
-    const before = this.curve;
-    this.options = withChanges(this.options, timing, before);
+    const before = curveOf(this.curve);
+    this.configure(timing, before);
     this.#reschedule(() => retime(this, this.curve, before));
   }
 

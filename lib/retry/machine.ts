@@ -1,20 +1,11 @@
 import { throwIfAborted, unwatch, watch, type Abortable } from '../call/aborts.js';
 import { bound, duration } from '../options/duration.js';
-import { abortSignal, check, fraction, number, ordered, type Rules } from '../options/rules.js';
+import { abortSignal, check, fraction, number, ordered } from '../options/rules.js';
 import type { Curve } from '../schedule/curve.js';
 import { advance, createSchedule } from '../schedule/schedule.js';
 import { CallbackTimer, clock, msUntil } from '../timers/timer.js';
 import type { BackoffMachine, MachineOptions } from '../types.js';
 import { GiveUpError } from './give-up-error.js';
-
-interface MachineSettings {
-  firstDuration: number;
-  durationCeiling: number;
-  jitter: number;
-  signal: AbortSignal;
-  maxCallsBeforeReject: number | null;
-  maxTimeElapsedBeforeReject: number | null;
-}
 
 type Settle = (rejection?: Promise<never>) => void;
 
@@ -23,13 +14,13 @@ const countFromZero = /* @__PURE__ */ number(
   (n) => n >= 0 && n === Math.floor(n),
 );
 
-const RULES: Rules<MachineSettings> = {
+const RULES = {
   firstDuration: duration,
   durationCeiling: bound,
   jitter: fraction,
   signal: abortSignal,
-  maxCallsBeforeReject: (value, name) => (value === null ? value : countFromZero(value, name)),
-  maxTimeElapsedBeforeReject: (value, name) => (value === null ? value : bound(value, name)),
+  maxCallsBeforeReject: (value: unknown, name: string) => countFromZero(value ?? Infinity, name),
+  maxTimeElapsedBeforeReject: (value: unknown, name: string) => bound(value ?? Infinity, name),
 };
 
 /** Makes the waits of one hand-written retry loop: 100, 200, 400, … 6400, 10000, 10000 ms. */

@@ -74,9 +74,9 @@ export class RetryLoop extends ScheduledTimer implements Caller<Attempt>, Attemp
     if (onError) notify(onError, error, call.argument);
     try {
       const verdict = retryIf(error);
-      if (!isThenable(verdict)) return this.#afterFailure(verdict, error);
+      if (!isThenable(verdict)) return this.#afterFailure(verdict, error, endedAt);
       Promise.resolve(verdict).then(
-        (goesOn) => this.#afterFailure(goesOn, error),
+        (goesOn) => this.#afterFailure(goesOn, error, clock()),
         (thrown) => this.abort(thrown),
       );
     } catch (thrown) {
@@ -106,8 +106,9 @@ export class RetryLoop extends ScheduledTimer implements Caller<Attempt>, Attemp
     this.#report();
   }
 
-  protected onTimer(): void {
-    const now = clock();
+  protected onTimer(timerNow: number): void {
+    // A timer's `now` can be a few milliseconds old, which is too much only for a deadline or a report.
+    const now = (this.#deadline ?? this.settings.onCall) ? clock() : timerNow;
     // If the event loop was blocked, the wait can end before the deadline's timer has fired.
     if (this.#deadline && now >= this.#deadline.at) this.#giveUp('deadline');
     else this.#startCall(now);
@@ -128,9 +129,9 @@ export class RetryLoop extends ScheduledTimer implements Caller<Attempt>, Attemp
     this.#report();
   }
 
-  #afterFailure(goesOn: unknown, error: unknown): void {
+  #afterFailure(goesOn: unknown, error: unknown, now: number): void {
     if (!goesOn) this.abort(error);
-    else if (!this.#isOver) this.#backOff(clock());
+    else if (!this.#isOver) this.#backOff(now);
   }
 
   #backOff(now: number): void {

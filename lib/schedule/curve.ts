@@ -8,6 +8,10 @@ export interface Curve {
   jitter: number;
 }
 
+export function curveOf({ min, max, defaultMax, factor, jitter }: Curve): Curve {
+  return { min, max, defaultMax, factor, jitter };
+}
+
 /** A min that came without a max, and leaves no room to back off, has a max of ten times itself. */
 export function maxOf({ min, max, defaultMax }: Curve): number {
   if (max) return min <= max ? max : 10 * min;
