@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { IRedisClient } from 'bullmq';
-import { retry } from '../retry/retry.js';
 
 /**
  * How long Redis may be away, or silent, before commands fail. It is counted in ticks of a timer,
@@ -44,13 +43,6 @@ export class Connection {
   /** Any answer clears this, so a long line of requests is not taken for a fault. */
   #silentMs = 0;
   #isClosed = false;
-  readonly #resending = {
-    max: REST_MS,
-    jitter: 0,
-    attempts: PATIENCE_MS / REST_MS,
-    retryIf: (error: unknown) => isDemoted(error) || (error as Error).name === CUT_OFF.name,
-    onError: (error: unknown) => isDemoted(error) && reconnect(this.client!),
-  };
 
   isUp(): boolean {
     return this.client?.status === 'ready';
@@ -62,8 +54,17 @@ export class Connection {
   }
 
   /** What a demoted server refuses is sent again, to the new primary. Scripts are safe to repeat. */
-  send<T>(request: (client: IRedisClient) => Promise<T>): Promise<T> {
-    return retry(() => this.#sendOnce(request), this.#resending);
+  async send<T>(request: (client: IRedisClient) => Promise<T>): Promise<T> {
+    for (let waitedMs = 0; ; waitedMs += REST_MS) {
+      try {
+        return await this.#sendOnce(request);
+      } catch (error) {
+        if (isDemoted(error)) reconnect(this.client!);
+        else if ((error as Error).name !== CUT_OFF.name) throw error;
+        if (waitedMs >= PATIENCE_MS) throw error;
+        await sleep(REST_MS);
+      }
+    }
   }
 
   /** Fails the requests that are left, which would otherwise hold the process while they wait. */
