@@ -119,12 +119,17 @@ export function refuseAmbiguous(changes: unknown, unitOfDo: number | undefined, 
   refuse(name, written[name], accepted);
 }
 
-/** Lays `given` over `inherited`, in a new object. A max that comes without a min brings min down to it. */
+/** A max that comes without a min brings the inherited min down to it. */
+export function minOf(inherited: Partial<Timing>, given: Partial<Timing>): number | undefined {
+  return given.min ?? (inherited.min! > given.max! ? given.max : inherited.min);
+}
+
+/** Lays `given` over `inherited`, in a new object. */
 export function resolve<T extends Partial<Timing>, Given extends Partial<Timing>>(
   inherited: T,
   given: Given,
 ): T & Given {
   const merged = Object.assign({ ...inherited }, given);
-  if (!given.min && merged.min! > given.max!) merged.min = given.max;
+  if (merged.min) merged.min = minOf(inherited, given);
   return merged;
 }

@@ -3,7 +3,7 @@ import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
 import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
-import { resolve, type PollSettings, type Timing } from '../options/timing.js';
+import { minOf, type PollSettings, type Timing } from '../options/timing.js';
 import { curveOf, wholeMs, type Curve } from '../schedule/curve.js';
 import { advance, beginCall, hold, isRunning, putOff } from '../schedule/schedule.js';
 import { reset, retime, start, wake, type Schedule } from '../schedule/schedule.js';
@@ -91,9 +91,13 @@ export class Poller
   /** A poller that is given any part of a curve keeps all of it, whatever `init` does later. */
   configure(changes: PollerOptions, inherited: Curve): void {
     const { min, max, factor, jitter, ...rest } = changes;
-    const hasCurve = (min ?? max ?? factor ?? jitter) !== undefined;
-    if (hasCurve) Object.assign(this, curveOf(resolve(inherited, changes)));
     if (Object.keys(rest).length) this.options = { ...this.options, ...rest };
+    if ((min ?? max ?? factor ?? jitter) === undefined) return;
+    this.min = minOf(inherited, changes);
+    this.max = max ?? inherited.max;
+    this.defaultMax = inherited.defaultMax;
+    this.factor = factor ?? inherited.factor;
+    this.jitter = jitter ?? inherited.jitter;
   }
 
   /** With `earlier`, it goes on from another poller's schedule, whose last call counts as its first. */

@@ -40,7 +40,8 @@ onBothTimers('The recipe', (t) => {
     const [asked, stored] = [[], []];
     const store = sinon.stub().callsFake((events) => stored.push(...events));
     store.onCall(2).rejects(error);
-    const getEvents = async (cursor = 0) => {
+    const getEvents = async (text) => {
+      const cursor = Number(text);
       asked.push(`${cursor} at ${Math.floor(t.clock.now / 1000)} s`);
       return { events: [], ...pages[cursor], cursor: cursor + 1 };
     };
