@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FIRST_REST_MS } from '../polling/group.js';
+import { FIRST_REST_MS, LONGEST_REST_MS } from '../polling/group.js';
 import { isWoken, type Entry } from './entry.js';
 import { ARRIVAL_MS, BACK_OFF, BOOK_TURN, END_TURN, HELD_UNTIL } from './group-scripts.js';
 import { HOLD, RESET, TAKE_TURN } from './group-scripts.js';
@@ -14,7 +14,6 @@ const SHORT_WAIT_MS = 10;
 const STALE_MS = 50;
 /** How often a worker asks for one turn before it puts the poller back in line. */
 const MOST_REQUESTS = 3;
-const LONGEST_REST_MS = 60_000;
 
 /** The permission to start one call. */
 export interface Turn {

@@ -3,7 +3,7 @@ import { Gate, type Waiter } from './gate.js';
 import type { Ticket } from './line.js';
 
 export const FIRST_REST_MS = 1000;
-const LONGEST_REST_MS = 60_000;
+export const LONGEST_REST_MS = 60_000;
 
 /**
  * The gate of one group, which stands before the registry's. A call needs a slot of both.
