@@ -26,7 +26,7 @@ export async function unchanged(content: Content, client: Client): Promise<Figur
   let news = 0;
   for (let i = 0; i < CLIENTS; i++) client(url, () => news++);
   // It takes thousands of polls until a client is compiled.
-  await sleep(1750);
+  await sleep(2000);
   const { ns } = await watch(async () => (await ask('count')).requests, 1000);
 
   assert.equal(news, CLIENTS);

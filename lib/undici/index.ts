@@ -1,10 +1,16 @@
 /** A `fetch` for `xb/http` on undici's `request`, which makes no `Request`, `Headers` or web stream. */
-import { request, type Dispatcher } from 'undici';
+import { Dispatcher, getGlobalDispatcher } from 'undici';
 import type { HeaderValues } from '../http/request.js';
 import type { Fetch, NodeResponse } from '../http/types.js';
 import { refuse } from '../options/rules.js';
 import { AbortEmitter } from './abort-emitter.js';
 import { decode } from './decode.js';
+
+type Send = (options: Dispatcher.RequestOptions) => Promise<Dispatcher.ResponseData>;
+
+/** The global dispatcher may be Node's, with an older method. undici's `request(url)` costs a fifth more. */
+// oxlint-disable-next-line unbound-method -- it is called on a dispatcher
+const request: Send = Dispatcher.prototype.request;
 
 /** The options for `fetch` that `request` can honour. */
 const PLAIN_OPTIONS = ['method', 'headers', 'body', 'signal', 'redirect'];
@@ -36,13 +42,15 @@ function isPlain(init: RequestInit): boolean {
 async function send(
   text: string,
   init: RequestInit,
-  dispatcher?: Dispatcher,
+  dispatcher = getGlobalDispatcher(),
 ): Promise<NodeResponse> {
-  const url = new URL(text);
+  const { origin, href } = new URL(text);
+  const url = href.replace(/#.*/, '');
   const method = init.method?.toUpperCase() ?? 'GET';
   const { signal, body = null } = init as { signal: AbortSignal; body?: string };
-  const sent = withDefaults(url, init);
-  const answer = await request(url, { dispatcher, method, headers: sent, body, signal });
+  const path = url.slice(origin.length);
+  const options = { origin, path, method, headers: withDefaults(url, init), body, signal };
+  const answer = await request.call(dispatcher, options);
 
   const status = answer.statusCode;
   const headers = new PlainHeaders(answer.headers);
@@ -51,7 +59,7 @@ async function send(
     status,
     // Early releases of undici 7 give none.
     statusText: answer.statusText || '',
-    url: url.href.replace(/#.*/, ''),
+    url,
     redirected: false,
     headers,
     body: hasBody ? decode(answer.body, headers.get('content-encoding')) : null,
@@ -59,9 +67,9 @@ async function send(
 }
 
 /** Adds the headers that Node's `fetch` adds, and that servers go by. */
-function withDefaults({ protocol }: URL, init: RequestInit): HeaderValues {
+function withDefaults(url: string, init: RequestInit): HeaderValues {
   const given = init.headers as HeaderValues;
-  const encodings = protocol === 'https:' ? 'br, gzip, deflate' : 'gzip, deflate';
+  const encodings = url.startsWith('https:') ? 'br, gzip, deflate' : 'gzip, deflate';
   const headers: HeaderValues = {
     accept: '*/*',
     'accept-encoding': given.range ? 'identity' : encodings,
