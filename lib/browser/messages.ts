@@ -29,8 +29,6 @@ export interface Write<T> {
   writtenAt: number;
   valueId: string | undefined;
   value: T | undefined;
-  /** Whether it is sent again, for a leader that missed it. Tabs that have it already pass it by. */
-  isRepeat?: true;
 }
 
 /** Asks the leader for an update, and to answer the refreshes with these ids. */
@@ -46,11 +44,6 @@ export interface Ping {
 
 export type Message<T> = Update<T> | Write<T> | Request | Ping;
 
-/** Whether its sender has yet to hear of our last write, and knows nothing newer. */
-export function missesWrite(theirs: Version, ours: Version): boolean {
-  return theirs.writtenAt < ours.writtenAt && theirs.asOf <= ours.writtenAt;
-}
-
 /**
  * Whether a tab takes an update for its own state. Around a change of leader, one may come from a
  * tab that knows less, or reach a leader that knows less.
@@ -61,6 +54,8 @@ export function supersedes<T>(
   isDone: boolean,
   leads: boolean,
 ): boolean {
+  // Its sender has yet to hear of our last write, and knows nothing newer.
+  if (update.writtenAt < ours.writtenAt && update.asOf <= ours.writtenAt) return false;
   // What `until` has ended in one tab ends in all, and only a write undoes that.
   if (update.state.done !== isDone) return update.state.done || update.writtenAt > ours.writtenAt;
   return update.asOf > ours.asOf || (update.asOf === ours.asOf && !leads);

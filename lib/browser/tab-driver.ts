@@ -1,13 +1,13 @@
 import { unwatch, watch, type Abortable } from '../call/aborts.js';
-import { notify } from '../call/notify.js';
 import type { Follower } from '../polling/poller-registry.js';
 import { CallbackTimer, clock, type Timer } from '../timers/timer.js';
 import { killReason, type Driver, type Settle, type ValueConfig } from '../value/driver.js';
 import { PollerDriver } from '../value/poller-driver.js';
 import type { Store } from '../value/store.js';
+import { TabChannel } from './channel.js';
 import { clone, packError, unpackError } from './cloning.js';
 import { elect, type Candidacy } from './election.js';
-import { missesWrite, shifted, supersedes } from './messages.js';
+import { shifted, supersedes } from './messages.js';
 import type { Message, Update, Version, Write } from './messages.js';
 
 /** A follower asks after a leader that is this late with a call, or has not spoken for this long during one. */
@@ -23,13 +23,16 @@ const ANSWER_MS = 2000;
 export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   readonly id: string | undefined;
   readonly #tabId = crypto.randomUUID();
-  /** It is started only while this tab leads, but it applies writes and keeps the schedule throughout. */
+  /** It is started only while this tab leads, but it applies writes throughout. */
   readonly #local: PollerDriver<T>;
   readonly #version: Version = { asOf: -Infinity, writtenAt: -Infinity };
   /** The refreshes that wait, by id. A leader has those of other tabs too, with nothing to settle. */
   readonly #refreshes = new Map<string, Settle | undefined>();
   #answered: string[] = [];
-  #membership: { channel: BroadcastChannel; candidacy: Candidacy } | undefined;
+  readonly #channel: TabChannel<T>;
+  /** There is one from `start` to `stop`. */
+  #candidacy: Candidacy | undefined;
+  #onInformed: (() => void) | undefined;
   #leads = false;
   /** Whether it was paused while it followed, as when hidden, so that it catches up if it takes over. */
   #isBehind = false;
@@ -37,7 +40,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   readonly #silenceTimer = new CallbackTimer(() => this.#expectAnswer({ type: 'ping' }));
   /** A ping is answered from a timer: in Firefox, a tab in `confirm()` gets messages but runs no timers. */
   readonly #pingTimer = new CallbackTimer(() => this.#share());
-  readonly #answerTimer = new CallbackTimer(() => this.#membership!.candidacy.seize());
+  readonly #answerTimer = new CallbackTimer(() => this.#candidacy!.seize());
 
   constructor(
     private readonly name: string,
@@ -46,6 +49,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     private readonly publish: () => void,
   ) {
     this.id = config.options.id;
+    this.#channel = new TabChannel(name, config.registry, this);
     this.#local = new PollerDriver(config, store, (callStartedAt) => {
       if (callStartedAt !== undefined)
         this.#version.asOf = Math.max(callStartedAt, this.#version.asOf + 1);
@@ -59,20 +63,9 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     if (options.signal?.aborted && !this.store.state.done) return this.kill();
     watch(options.signal, this);
     registry.followers.add(this);
-    const channel = new BroadcastChannel(this.name);
-    const informed = new Promise<void>((resolve) => {
-      channel.onmessage = ({ data }: MessageEvent<Message<T>>) => {
-        if (data.type === 'request') return this.#onRequest(data.refreshIds);
-        if (data.type === 'ping') return setIn(this.#pingTimer, 0);
-        if (data.type === 'write') return this.#onWrite(data);
-        this.#onUpdate(data);
-        resolve();
-      };
-    });
-    this.#membership = {
-      channel,
-      candidacy: elect(this.name, informed, (leads) => this.#setLead(leads)),
-    };
+    this.#channel.open();
+    const informed = new Promise<void>((resolve) => (this.#onInformed = resolve));
+    this.#candidacy = elect(this.name, informed, (leads) => this.#setLead(leads));
     this.#ask();
     this.syncPause();
   }
@@ -80,13 +73,13 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   stop(): void {
     unwatch(this.config.options.signal, this);
     this.config.registry.followers.delete(this);
-    this.#membership?.channel.close();
-    this.#membership?.candidacy.withdraw();
-    this.#membership = undefined;
+    this.#candidacy?.withdraw();
+    this.#candidacy = undefined;
     this.#leads = false;
     this.#refreshes.clear();
     this.#stopWatching();
     this.#local.stop();
+    this.#lingerIfIdle();
   }
 
   refresh(settle: Settle): void {
@@ -123,21 +116,36 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     this.publish();
   }
 
+  onMessage(message: Message<T>): void {
+    if (message.type === 'write') return this.#onWrite(message);
+    if (!this.#candidacy) return;
+    if (message.type === 'request') this.#onRequest(message.refreshIds);
+    else if (message.type === 'ping') setIn(this.#pingTimer, 0);
+    else this.#onUpdate(message);
+  }
+
+  /** A value that is not in use goes on hearing writes, if it holds something that they would outdate. */
+  #lingerIfIdle(): void {
+    if (this.#candidacy) return;
+    if (this.store.valueId && !this.store.killed) this.#channel.linger();
+    else this.#channel.kill();
+  }
+
   #write(content: Pick<Write<T>, 'valueId' | 'value'>): void {
     const write: Write<T> = {
       type: 'write',
       writtenAt: Math.max(Date.now(), this.#version.asOf + 1),
       ...content,
     };
-    this.#post(write);
+    this.#channel.post(write);
     this.#onWrite(write);
   }
 
-  #onWrite({ writtenAt, valueId, value, isRepeat }: Write<T>): void {
-    if (isRepeat && writtenAt <= this.#version.writtenAt) return;
+  #onWrite({ writtenAt, valueId, value }: Write<T>): void {
     this.#advanceTo({ asOf: writtenAt, writtenAt });
     if (valueId) this.#local.set(value as T, valueId);
     else this.#local.clear();
+    this.#lingerIfIdle();
   }
 
   #setLead(leads: boolean): void {
@@ -179,12 +187,12 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   #share(): void {
     if (!this.#leads) return;
     const { state, killed } = this.store;
-    this.#post({
+    this.#channel.post({
       type: 'update',
       ...this.#version,
       state: { ...state, done: state.done && !killed, error: packError(state.error) },
       valueId: this.#valueId(),
-      schedule: shifted(this.#local.schedule, Date.now() - clock()),
+      schedule: shifted(this.store.pacing.schedule, Date.now() - clock()),
       pending: [...this.#refreshes.keys()],
       answered: this.#answered,
     });
@@ -200,29 +208,21 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     this.#isAsking = true;
     queueMicrotask(() => {
       this.#isAsking = false;
-      if (!this.#membership || this.#leads) return;
+      if (!this.#candidacy || this.#leads) return;
       this.#expectAnswer({ type: 'request', refreshIds: [...this.#refreshes.keys()] });
     });
   }
 
   #expectAnswer(message: Message<T>): void {
-    this.#post(message);
+    this.#channel.post(message);
     if (!this.#answerTimer.isSet()) setIn(this.#answerTimer, ANSWER_MS);
   }
 
   #onUpdate(update: Update<T>): void {
-    const { state } = this.store;
+    this.#onInformed?.();
     if (!this.#leads) this.#watch(update);
-    if (missesWrite(update, this.#version)) {
-      // Its next call makes up for a set, unless it is done. Nothing makes up for a clear.
-      const valueId = this.#valueId();
-      const { writtenAt } = this.#version;
-      const write = { writtenAt, valueId, value: state.value };
-      if (!valueId || update.state.done) this.#post({ type: 'write', ...write, isRepeat: true });
-    } else if (supersedes(update, this.#version, state.done, this.#leads)) {
-      this.#adopt(update);
-    }
-    for (const id of update.answered) this.#settle(id);
+    if (supersedes(update, this.#version, this.store.state.done, this.#leads)) this.#adopt(update);
+    for (const id of update.state.done ? this.#refreshes.keys() : update.answered) this.#settle(id);
     const pending = new Set(update.pending);
     if ([...this.#refreshes.keys()].some((id) => !pending.has(id))) this.#ask();
     this.publish();
@@ -232,21 +232,16 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     const { store } = this;
     if (this.#leads) this.#local.stop();
     // What has not changed must keep its identity.
-    const value = update.valueId === this.#valueId() ? store.state.value : update.state.value;
+    const isNews = update.valueId && update.valueId !== this.#valueId();
+    const { value } = isNews ? update.state : store.state;
     const sentError = unpackError(update.state.error);
     const error =
       (update.asOf === this.#version.asOf && sentError && store.state.error) || sentError;
     const paused = store.state.paused && !update.state.done;
-    store.update({
-      ...update.state,
-      paused,
-      error,
-      value: update.valueId ? value : store.initial.value,
-    });
-    store.valueId = update.valueId;
+    store.update({ ...update.state, value, error, paused });
+    if (isNews) store.valueId = update.valueId;
     this.#advanceTo(update);
-    this.#local.schedule = shifted(update.schedule, clock() - Date.now());
-    if (store.state.done) this.#refreshes.clear();
+    this.store.pacing.schedule = shifted(update.schedule, clock() - Date.now());
     if (this.#leads) this.#setLead(true);
   }
 
@@ -279,13 +274,6 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   #valueId(): string | undefined {
     const { valueId } = this.store;
     return typeof valueId === 'number' ? `${this.#tabId} ${valueId}` : valueId;
-  }
-
-  /** A value that is not in use has no channel, but its writes must still reach the other tabs. */
-  #post(message: Message<T>): void {
-    const channel = this.#membership?.channel ?? new BroadcastChannel(this.name);
-    notify(() => channel.postMessage(message));
-    if (!this.#membership) channel.close();
   }
 }
 

@@ -20,9 +20,9 @@ let issuedIds = 0;
 
 /** A value that another tab polls for. It has no poller here, but a kill or a pause must reach it. */
 export interface Follower {
-  readonly id: string | undefined;
+  readonly id?: string | undefined;
   kill(): void;
-  syncPause(): void;
+  syncPause?(): void;
 }
 
 /** The inside of a registry: its pollers by id, their settings and their gates. */
@@ -97,7 +97,7 @@ export class PollerRegistry {
 
   setAllPaused(reason: unknown, paused: boolean): void {
     this.#reasonsToPause[paused ? 'add' : 'delete'](reason);
-    for (const each of [...this.byId.values(), ...this.followers]) each.syncPause();
+    for (const each of [...this.byId.values(), ...this.followers]) each.syncPause?.();
   }
 
   /** Several at once end together, by the earliest deadline. */

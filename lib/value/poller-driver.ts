@@ -3,7 +3,7 @@ import { isThenable, log } from '../call/notify.js';
 import { NETWORK_DEFAULTS, type PollSettings } from '../options/timing.js';
 import type { Transition } from '../polling/poller-options.js';
 import type { Poller } from '../polling/poller.js';
-import { hurry, isRunning, wake, type Schedule } from '../schedule/schedule.js';
+import { hurry, isRunning, wake } from '../schedule/schedule.js';
 import { clock, msUntil } from '../timers/timer.js';
 import type { Backoff } from '../types.js';
 import { killReason, type Driver, type Settle, type ValueConfig } from './driver.js';
@@ -24,15 +24,12 @@ interface ValueCall<T> {
 
 /** Feeds a store from an ordinary poller, which lives from `start` to `stop`. */
 export class PollerDriver<T> implements Driver<T> {
-  /** The schedule that the next poller goes on from. There is none before the first call. */
-  schedule: Schedule | undefined;
   #isStarted = false;
   #poller: Poller | undefined;
   /** The running call. One that has timed out or was aborted is not here any more, and changes nothing. */
   #call: ValueCall<T> | undefined;
   readonly #refreshes = new Set<Settle>();
-  /** The clears that have followed a call, with no success between them. */
-  #clearsInARow = 0;
+  /** Since the last clear. */
   #hasCalled = false;
 
   constructor(
@@ -59,7 +56,7 @@ export class PollerDriver<T> implements Driver<T> {
       this.store.kill(error);
       return this.publish();
     }
-    const { schedule } = this;
+    const { schedule } = this.store.pacing;
     if (schedule)
       schedule.due = Math.max(isRunning(schedule) ? 0 : schedule.due, schedule.heldUntil, clock());
     (this.#poller = poller).start(options.start, schedule);
@@ -68,11 +65,13 @@ export class PollerDriver<T> implements Driver<T> {
 
   /** Leaves a schedule by which the next poller calls as soon as min and holds allow. */
   stop(): void {
-    const { schedule, store } = this;
+    const { store } = this;
+    const { schedule, clearsInARow } = store.pacing;
     if (schedule && this.#poller) {
       if (this.#call) schedule.since = clock();
       // With nothing to show, it need not wait for min.
-      if (!store.valueId && !store.state.error) schedule.due = 0;
+      if (!store.valueId && !store.state.error && clearsInARow <= MOST_QUICK_CLEARS)
+        schedule.due = 0;
       hurry(schedule, this.#poller.curve);
     }
     this.#isStarted = false;
@@ -97,19 +96,21 @@ export class PollerDriver<T> implements Driver<T> {
     };
     if (isThenable(verdict)) Promise.resolve(verdict).then(judge, log);
     else judge(verdict);
-    if (this.schedule) this.schedule.delay = 0;
+    const { schedule } = this.store.pacing;
+    if (schedule) schedule.delay = 0;
     this.#supersedeCall(false);
   }
 
   clear(): void {
+    const { pacing } = this.store;
     this.store.clear();
-    if (this.#hasCalled) this.#clearsInARow++;
+    if (this.#hasCalled) pacing.clearsInARow++;
     this.#hasCalled = false;
-    if (this.schedule) wake(this.schedule, 0);
+    if (pacing.schedule) wake(pacing.schedule, 0);
     // `onError` may have killed it just now.
     if (this.#poller?.state === 'killed') this.#poller = undefined;
     if (this.#isStarted && !this.#poller) this.start();
-    this.#supersedeCall(this.#clearsInARow <= MOST_QUICK_CLEARS);
+    this.#supersedeCall(pacing.clearsInARow <= MOST_QUICK_CLEARS);
   }
 
   /** The store has newer knowledge than a running call can bring, and the backoff starts over. */
@@ -157,7 +158,8 @@ export class PollerDriver<T> implements Driver<T> {
   }
 
   #onTransition({ state, outcome, schedule }: Transition): void {
-    if (state === 'running' || this.schedule) this.schedule = schedule;
+    const { pacing } = this.store;
+    if (state === 'running' || pacing.schedule) pacing.schedule = schedule;
     // A call is about to begin, or has set a hold.
     if (state === 'running') return this.#call && this.publish();
 
@@ -180,7 +182,7 @@ export class PollerDriver<T> implements Driver<T> {
     if (result) {
       this.store.put(result.value, result.isNews ? this.store.nextId() : this.store.valueId);
       this.store.update({ done: result.done });
-      this.#clearsInARow = 0;
+      this.store.pacing.clearsInARow = 0;
     } else if (outcome?.failed) {
       // Pages test `error` for truth.
       const cause = outcome.error;

@@ -1,9 +1,18 @@
 import { notify } from '../call/notify.js';
+import type { Schedule } from '../schedule/schedule.js';
 import type { ValueState } from './types.js';
 
 export type Listener<T> = (state: ValueState<T>) => unknown;
 
 export type ValueId = number | string;
+
+/** What one poller of a value leaves for the next. */
+export interface Pacing {
+  /** There is none before the first call. */
+  schedule?: Schedule | undefined;
+  /** The clears that have followed a call, with no success between them. */
+  clearsInARow: number;
+}
 
 /** What the state says while nothing polls. */
 export const AT_REST = { running: false, paused: false, nextCallAt: undefined };
@@ -16,6 +25,7 @@ export class Store<T> {
   valueId: ValueId | undefined;
   /** Set if it is done for another cause than `until`. */
   killed: { reason: unknown } | undefined;
+  readonly pacing: Pacing = { clearsInARow: 0 };
   readonly subscribers = new Set<{ listener: Listener<T>; told: ValueState<T> | undefined }>();
   #announced: ValueState<T>;
   #newsCount = 0;

@@ -1,3 +1,4 @@
+import { setImmediate as turn } from 'node:timers/promises';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import sinon from 'sinon';
@@ -25,7 +26,7 @@ onBothTimers('shareAcrossTabs', (t) => {
       [tabs, calls, act, epoch] = [[], [], () => ({ same: true }), 1e12];
     });
     afterEach(async () => {
-      for (const tab of tabs) tab.xb.killAll();
+      for (const { xb } of [...tabs, t]) xb.killAll();
       await t.tick(1000);
       const left = [BroadcastChannel?.open.size ?? 0, (await navigator.locks?.query())?.held ?? []];
       for (const [name, original] of originals) {
@@ -283,17 +284,40 @@ onBothTimers('shareAcrossTabs', (t) => {
       leave();
     });
 
-    it('tells a leader of a clear that it missed while it had no subscriber', async () => {
-      act = ({ last }) => last ?? t.sleep(10).then(() => `as of ${t.clock.now}`);
-      const [a, b] = [await open('a'), await open('b')];
-      await t.tick(20);
+    it('takes writes to a tab that holds a value but has no subscriber', async () => {
+      act = (_, call) => call;
+      const until = (value) => value === 1;
+      const [a, b] = [await open('a', { until }), await open('b', { until })];
       for (const tab of [b, a]) await tab.leave();
-      b.clear();
-      await a.join();
+      a.set('new');
+      await t.tick(0);
+      expect(b.get()).to.include({ value: 'new', done: true });
+      a.clear();
+      await t.tick(0);
+      expect([b.get(), BroadcastChannel.open.size]).to.eql([b.getInitial(), 0]);
       await b.join();
-      expect([a.get().value, b.get().value]).to.eql([undefined, undefined]);
+      expect(b.get()).to.include({ value: 2, done: false });
+    });
+
+    it('closes the channel of a value that nobody holds any more', async () => {
+      globalThis.document = new EventTarget();
+      (() => shareAcrossTabs(pollValue(noop, { xb: t.xb }), 'n').set(1))();
+      expect(BroadcastChannel.open.size).to.equal(1);
+      // The stub keeps a stack trace of each call, and so its callers.
+      Date.now.resetHistory();
+      for (let i = 0; i < 100 && BroadcastChannel.open.size; i++) await turn().then(() => gc());
+      expect(BroadcastChannel.open.size).to.equal(0);
+    });
+
+    it("keeps a value that was set when a new leader's call fails", async () => {
+      act = () => t.sleep(10).then(() => Promise.reject(new Error('down')));
+      const a = await open('a', { idle: true });
+      a.set('new');
+      await t.tick(5);
+      await open('b');
+      await a.join();
       await t.tick(10);
-      expect(b.get().value).to.equal('as of 30');
+      expect([a.get().value, a.get().error.message]).to.eql(['new', 'down']);
     });
 
     it('ends in every tab at a set that until accepts, and goes on in all after a clear', async () => {
@@ -400,7 +424,7 @@ onBothTimers('shareAcrossTabs', (t) => {
           if (name === 'refresh') outcomes.push([stored, t.track(tab.refresh())]);
           if (name === 'set' || name === 'clear') tab[name](++stored);
           await t.tick(ms);
-          for (const each of all.filter((other) => !away.has(other))) {
+          for (const each of all) {
             if (/set|clear/.test(name)) expect(each.get().value ?? stored).to.equal(stored);
           }
         }

@@ -263,6 +263,30 @@ onBothTimers('A polled value', (t) => {
       leave();
     });
 
+    for (const [holdMs, expected] of [
+      [0, 12],
+      [4000, 3],
+    ]) {
+      it(`calls no sooner for a view that stays through a clear at each 401, with a hold of ${holdMs} ms`, async () => {
+        const ask = async (backoff) => (calls.push(backoff.holdMs(holdMs)), expect.fail('401'));
+        job = valuesByKey(() =>
+          pollValue(ask, { xb: t.xb, jitter: 0, onError: () => job.clear() }),
+        );
+        let shown, leave;
+        /** As React does, it looks the value up again soon after each change. */
+        function render() {
+          if (shown === (shown = job(1))) return;
+          leave?.();
+          leave = shown.subscribe(() => queueMicrotask(render));
+        }
+        render();
+        await t.tick(10_000);
+        leave();
+        job.clear();
+        expect(calls).to.have.length(expected);
+      });
+    }
+
     it('checks its input', () => {
       expect(() => valuesByKey()).to.throw(TypeError, 'make must be');
       expect(() => valuesByKey(noop)(1)).to.throw(TypeError, 'a result of pollValue');
