@@ -122,14 +122,14 @@ export class FleetCall implements Caller<FleetBackoff>, BackoffOwner {
     this.#ask((entry) => held(entry, until, this.#fleet.settings), 'at once');
   }
 
-  holdGroup(ms: number): void {
+  holdGroup(ms: number, group = this.groupName): void {
     const until = this.#fleet.redis.clock.after(ms);
-    if (this.groupName) this.#fleet.send(() => this.#fleet.groups.hold(this.groupName!, until));
+    if (group) this.#fleet.send(() => this.#fleet.groups.hold(group, until));
     else this.hold(ms);
   }
 
-  backOffGroup(): void {
-    if (this.groupName) this.#fleet.send(() => this.#fleet.groups.backOff(this.groupName!));
+  backOffGroup(group = this.groupName): void {
+    if (group) this.#fleet.send(() => this.#fleet.groups.backOff(group));
     else this.hold(FIRST_REST_MS);
   }
 

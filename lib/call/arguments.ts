@@ -20,9 +20,10 @@ export interface BackoffOwner extends AttemptOwner {
   readonly timeout: number | undefined;
   /** Counts a further request of the call against a rate, and gives the ms until its turn. One beyond `withinMs` is not booked. */
   bookTurn(group: string | undefined, withinMs: number): number | Promise<number>;
-  holdGroup(ms: number): void;
+  /** This and the next act on its own group by default. */
+  holdGroup(ms: number, group?: string): void;
   /** A server has refused a call and named no time: the group's hold doubles from 1 s to a minute. */
-  backOffGroup(): void;
+  backOffGroup(group?: string): void;
   /** A server has served a call, so that doubling starts over. */
   resetGroup(): void;
   wake(): void;

@@ -1,7 +1,14 @@
 /** Whether a URL's content differs from what was seen. */
 import { discard, excerpt, readBody, replay, type Body, type Reply } from './body.js';
 import type { HttpClient } from './client.js';
-import { afterRefusal, conditionsFor, confirms, distrust, remember } from './conditions.js';
+import {
+  afterRefusal,
+  conditionsFor,
+  confirms,
+  distrust,
+  isSameRequest,
+  remember,
+} from './conditions.js';
 import { digest, digestText } from './digest.js';
 import { HttpError, networkError } from './errors.js';
 import { digestFingerprint } from './fingerprint.js';
@@ -38,7 +45,9 @@ export function findChange(
   seen: Seen | undefined,
   movedTo: Target | undefined,
 ): Promise<PollResult> {
-  const moved = movedTo && shortcut(poll.request, movedTo);
+  // A move says nothing of another URL, which the user may have given since.
+  const moved =
+    movedTo && (!seen || isSameRequest(poll.request, seen)) && shortcut(poll.request, movedTo);
   if (!moved) return ask(poll, poll.request, seen);
   return ask(poll, moved, seen).catch((error: unknown) => {
     if (poll.client.isLimited) throw error;

@@ -1,5 +1,6 @@
 import { throwIfAborted } from '../call/aborts.js';
 import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
+import { FIRST_REST_MS } from '../polling/group.js';
 import { after, type Timer } from '../timers/timer.js';
 import { discard, type Reply } from './body.js';
 import { networkError } from './errors.js';
@@ -9,8 +10,6 @@ import { initFor, type HeaderValues, type HttpRequest } from './request.js';
 import type { Fetch, PollBackoff } from './types.js';
 import { checkUrl, isSameServer } from './url.js';
 
-/** For a 429 that names no time, where no group's hold can double. */
-const UNNAMED_REST_MS = 1000;
 const LONGEST_WAIT_MS = 10_000;
 
 /**
@@ -107,7 +106,7 @@ export class HttpClient {
     }
   }
 
-  /** Takes any rest that an answer asks for. Another origin does not speak for the poller's group. */
+  /** Takes any rest that an answer asks for. Another origin speaks only for a group that is named after it. */
   #obey(reply: Reply): void {
     // Where the platform follows redirects, the URL is all that shows who answered.
     if (reply.url !== reply.request.url && reply.response.redirected !== false) {
@@ -124,11 +123,14 @@ export class HttpClient {
       return;
     }
 
-    const holdAll = (isHome && backoff?.holdGroupMs) || backoff?.holdMs;
     const groupMs = groupRestMs(reply);
-    if (groupMs || status !== 429) holdAll?.(groupMs);
-    else if (isHome && this.#owner) this.#owner.backOffGroup();
-    else holdAll?.(UNNAMED_REST_MS);
+    const isUnnamed = !groupMs && status === 429;
+    const group = this.#groupOf(this.#origin!);
+    const owner = isHome || group !== this.#owner?.groupName ? this.#owner : undefined;
+    if (owner && isUnnamed) owner.backOffGroup(group);
+    else if (owner && groupMs) owner.holdGroup(groupMs, group);
+    else
+      ((isHome && backoff?.holdGroupMs) || backoff?.holdMs)?.(isUnnamed ? FIRST_REST_MS : groupMs);
   }
 }
 

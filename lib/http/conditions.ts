@@ -232,7 +232,7 @@ function isSameVersion(version: Version, earlier: Seen): boolean {
 }
 
 /** Validators say nothing of another URL, or of another variant such as another language. */
-function isSameRequest(request: HttpRequest, seen: Seen): boolean {
+export function isSameRequest(request: HttpRequest, seen: Seen): boolean {
   return digestRequest(request, seen.salt, seen.vary) === seen.request;
 }
 

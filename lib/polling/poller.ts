@@ -138,12 +138,14 @@ export class Poller
     if (isRunning(this)) this.#tell();
   }
 
-  holdGroup(ms: number): void {
-    if (!this.#steerGroup((group) => group.hold(clock() + ms))) this.hold(ms);
+  holdGroup(ms: number, name = this.groupName): void {
+    if (name) this.#steerGroup(name, (group) => group.hold(clock() + ms));
+    else this.hold(ms);
   }
 
-  backOffGroup(): void {
-    if (!this.#steerGroup((group) => group.backOff())) this.hold(FIRST_REST_MS);
+  backOffGroup(name = this.groupName): void {
+    if (name) this.#steerGroup(name, (group) => group.backOff());
+    else this.hold(FIRST_REST_MS);
   }
 
   bookTurn(group: string | undefined, withinMs: number): number {
@@ -282,12 +284,9 @@ export class Poller
     return !!(this.options.onCall ?? this.settings.onCall);
   }
 
-  /** Acts on the group that the call is made in, and tells whether there is one. */
-  #steerGroup(act: (group: Group) => void): boolean {
-    if (!this.groupName) return false;
-    this.registry.groups.visit(this.groupName, act);
+  #steerGroup(name: string, act: (group: Group) => void): void {
+    this.registry.groups.visit(name, act);
     if (isRunning(this)) this.#tell();
-    return true;
   }
 
   /** The old group's hold no longer counts. */

@@ -57,8 +57,7 @@ async function send(
   const hasBody = status !== 304 && method !== 'HEAD';
   return {
     status,
-    // Early releases of undici 7 give none.
-    statusText: answer.statusText || '',
+    statusText: answer.statusText,
     url,
     redirected: false,
     headers,

@@ -187,6 +187,22 @@ onBothFetches('A redirect', (t) => {
       });
     }
 
+    for (const [headers, leastMs] of [
+      [{ 'retry-after': 90 }, 60_000],
+      [{}, 1],
+    ]) {
+      it(`holds the group that is named after it, at a 429 with ${JSON.stringify(headers)}`, async () => {
+        const other = await serveRoutes(t, { '/': [429, undefined, headers] });
+        const server = await serveRoutes(t, { '/': [302, other.url] });
+        const neighbour = t.xb.do(() => {}, { group: other.url, min: '1h' });
+        const [own, theirs] = await new Promise((resolve) => {
+          const onError = (_, { id, kill }) => kill(resolve([id, neighbour].map(t.xb.inspect)));
+          t.poll(server.url, { group: server.url, onError });
+        });
+        expect([own.groupHeldMs, theirs.groupHeldMs >= leastMs]).to.eql([0, true]);
+      });
+    }
+
     it('is named if it fails or hangs', async () => {
       const other = await serveRoutes(t);
       const server = await serveRoutes(t, { '/': [302, other.url] });
@@ -212,6 +228,13 @@ onBothFetches('A redirect', (t) => {
         expect(JSON.stringify(seen)).not.to.match(/secret|127\.0/);
       });
     }
+
+    it('is forgotten by a fetchChange that is given another URL', async () => {
+      const server = await serveRoutes(t, { '/': [301, '/moved'] });
+      const { seen, movedTo } = await t.fetchChange(server.url);
+      const found = await t.fetchChange(`${server.url}/edited`, { seen, movedTo });
+      expect([await found.response.text(), found.movedTo]).to.eql(['/edited', undefined]);
+    });
 
     it('is not followed again by a fetchChange that is handed movedTo', async () => {
       const other = await serveRoutes(t);
