@@ -13,6 +13,8 @@ export interface Work {
   rows: Record<string, Sides>;
   /** Set where the first figure is a speed and not a cost. */
   moreIsBetter?: boolean;
+  /** The side that the lead is taken against, in place of the best. */
+  baseline?: string;
 }
 
 export function sidesOf<T>(

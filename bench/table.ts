@@ -42,6 +42,7 @@ export function header(work: Work, sides: string[], runs: Runs): string {
 
 export function row(work: Work, sides: string[], name: string, runs: Runs): string {
   const [first, ...others] = figuresOf(runs) as [string, ...string[]];
+  const compared = [...runs].filter(([side], index) => !index || side === (work.baseline ?? side));
   const medians = (figure: string): string[] =>
     sides.map((side) => {
       const values = runs.get(side)?.map((figures) => figures[figure]!);
@@ -51,7 +52,7 @@ export function row(work: Work, sides: string[], name: string, runs: Runs): stri
     name,
     first,
     ...medians(first),
-    lead(valuesOf(runs, first), work.moreIsBetter),
+    lead(valuesOf(new Map(compared), first), work.moreIsBetter),
     ...others.map((figure) =>
       medians(figure)
         .map((cell) => cell || '–')

@@ -100,6 +100,7 @@ function cpu(content: Content): Sides {
 
 export const pollingUrls: Work = {
   name: 'pollUrl',
+  baseline: 'fetch loop',
   rows: {
     '304': cpu({ bytes: 100_000, hasEtag: true }),
     'unchanged 1 kB': cpu({ bytes: 1000 }),
