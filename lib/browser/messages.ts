@@ -32,7 +32,7 @@ export interface Write<T> {
 }
 
 /** Asks the leader for an update, and to answer the refreshes with these ids. */
-export interface Request {
+export interface UpdateRequest {
   type: 'request';
   refreshIds: string[];
 }
@@ -42,7 +42,7 @@ export interface Ping {
   type: 'ping';
 }
 
-export type Message<T> = Update<T> | Write<T> | Request | Ping;
+export type Message<T> = Update<T> | Write<T> | UpdateRequest | Ping;
 
 /**
  * Whether a tab takes an update for its own state. Around a change of leader, one may come from a

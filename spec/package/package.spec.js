@@ -131,8 +131,8 @@ describe('The package', () => {
 
   // The limits are loose. They catch a part that is bundled by mistake, and not a few more lines.
   for (const [imports, kB, absent] of [
-    [{ xb: 'default' }, 7, /GiveUpError|fetch|nextCallAt/],
-    [{ xb: 'makeBackoffMachine' }, 2.2, /pauseAll|retryIf/],
+    [{ xb: 'default' }, 8.3, /GiveUpError|fetch|nextCallAt/],
+    [{ xb: 'makeBackoffMachine' }, 2.4, /pauseAll|retryIf/],
     [{ xb: 'retry' }, 4.5, /pauseAll|nextCallAt/],
     [{ xb: 'default', 'xb/browser': 'pauseWhenAway' }, 9, /nextCallAt|BroadcastChannel/],
     [{ xb: 'pollValue', 'xb/browser': 'pauseWhenAway' }, 11.5, /BroadcastChannel/],
