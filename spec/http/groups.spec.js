@@ -61,6 +61,7 @@ onBothFetches('pollUrl, in a group', (t) => {
 
   it('shares nothing without one', async () => {
     expect(await holds(429, { 'retry-after': 90 })).to.eql([90, 0]);
+    expect(await holds(429, {})).to.eql([1, 0]);
   });
 
   it('tells onCall of a recovery with unchanged content', async () => {
