@@ -296,6 +296,8 @@ export class Model {
     expect(durationMs, 'durationMs').to.be.closeTo(now - call.startedAt, READINGS_MS);
     expect(call.startedAt - lateMs, 'lateMs').to.be.within(...call.due);
 
+    // A move that waited for the call to end does not happen after a kill, or at a deadline.
+    if (killed || (!call.outcome && !failed)) poller.group = call.group;
     if (call.wakes && !report.failed) this.wake(poller);
     this.freeSlots(call);
     Object.assign(poller, { call: undefined, since: now });
