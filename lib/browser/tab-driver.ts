@@ -1,6 +1,6 @@
 import { unwatch, watch, type Abortable } from '../call/aborts.js';
 import type { Follower } from '../polling/poller-registry.js';
-import { CallbackTimer, clock, type Timer } from '../timers/timer.js';
+import { CallbackTimer, clock, setIn } from '../timers/timer.js';
 import { killReason, type Driver, type Settle, type ValueConfig } from '../value/driver.js';
 import { PollerDriver } from '../value/poller-driver.js';
 import type { Store } from '../value/store.js';
@@ -120,7 +120,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     if (message.type === 'write') return this.#onWrite(message);
     if (!this.#candidacy) return;
     if (message.type === 'request') this.#onRequest(message.refreshIds);
-    else if (message.type === 'ping') setIn(this.#pingTimer, 0);
+    else if (message.type === 'ping') setIn(this.#pingTimer, 0, true);
     else this.#onUpdate(message);
   }
 
@@ -215,7 +215,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
 
   #expectAnswer(message: Message<T>): void {
     this.#channel.post(message);
-    if (!this.#answerTimer.isSet()) setIn(this.#answerTimer, ANSWER_MS);
+    if (!this.#answerTimer.isSet()) setIn(this.#answerTimer, ANSWER_MS, true);
   }
 
   #onUpdate(update: Update<T>): void {
@@ -249,7 +249,8 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   #watch({ state: { running, nextCallAt } }: Update<T>): void {
     this.#stopWatching();
     const due = running ? 0 : nextCallAt;
-    if (due !== undefined) setIn(this.#silenceTimer, Math.max(due - Date.now(), 0) + SILENCE_MS);
+    if (due === undefined) return;
+    setIn(this.#silenceTimer, Math.max(due - Date.now(), 0) + SILENCE_MS, true);
   }
 
   #stopWatching(): void {
@@ -275,8 +276,4 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     const { valueId } = this.store;
     return typeof valueId === 'number' ? `${this.#tabId} ${valueId}` : valueId;
   }
-}
-
-function setIn(timer: Timer, ms: number): void {
-  timer.set(clock() + ms, clock(), true);
 }

@@ -33,6 +33,10 @@ export function namedError(name: 'AbortError' | 'TimeoutError', message: string)
   return Object.assign(new Error(`xb: ${message}`), { name });
 }
 
+export function killedError(): Error {
+  return namedError('AbortError', 'the poller was killed');
+}
+
 /** React Native's signals have no `reason`. */
 export function reasonOf(signal: AbortSignal): unknown {
   return signal.reason === undefined ? namedError('AbortError', 'aborted') : signal.reason;

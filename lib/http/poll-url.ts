@@ -1,4 +1,4 @@
-import { namedError, throwIfAborted } from '../call/aborts.js';
+import { killedError, throwIfAborted } from '../call/aborts.js';
 import { CallBackoff } from '../call/arguments.js';
 import { callable, type Rules } from '../options/rules.js';
 import { NETWORK_DEFAULTS } from '../options/timing.js';
@@ -88,7 +88,7 @@ class UrlWatcher {
   /** A kill or a timeout ends the poll. Following the call's signal would add a tenth to its cost. */
   onTransition({ state, outcome }: Transition): void {
     if (state === 'running') return;
-    this.#running?.abort(outcome?.error ?? namedError('AbortError', 'the poller was killed'));
+    this.#running?.abort(outcome?.error ?? killedError());
   }
 
   async #poll(backoff: Backoff): Promise<PollResult> {

@@ -91,8 +91,8 @@ export function checkTiming<T extends Partial<Timing>>(
   rules: Rules<T>,
   unit?: number,
 ): Partial<T> {
-  const word = (options as Partial<Timing> | undefined)?.unit;
-  const given = check(options, rules, 'options', word ? unitWord(word, 'unit') : unit);
+  const named = (options as Partial<Timing> | undefined)?.unit;
+  const given = check(options, rules, 'options', named ? unitWord(named, 'unit') : unit);
   ordered(given, 'min', 'max');
   return given;
 }

@@ -72,10 +72,15 @@ export class CallbackTimer extends Timer {
   }
 }
 
+/** Sets a timer for exactly `ms` from now. */
+export function setIn(timer: Timer, ms: number, unref: boolean): void {
+  const now = clock();
+  timer.set(now + ms, now, unref);
+}
+
 /** An exact timer that is set already. With `Infinity` it never fires, but holds the process. */
 export function after(ms: number, callback: () => void): Timer {
   const timer = new CallbackTimer(callback);
-  const now = clock();
-  timer.set(now + ms, now, false);
+  setIn(timer, ms, false);
   return timer;
 }

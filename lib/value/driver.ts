@@ -1,5 +1,5 @@
 /** What a value and the driver that feeds its store know of each other. */
-import { namedError, reasonOf } from '../call/aborts.js';
+import { killedError, reasonOf } from '../call/aborts.js';
 import type { DoOptions } from '../polling/poller-options.js';
 import type { PollerRegistry } from '../polling/poller-registry.js';
 import type { Store } from './store.js';
@@ -32,5 +32,5 @@ export interface Driver<T> {
 export type MakeDriver<T> = (store: Store<T>, publish: () => void) => Driver<T>;
 
 export function killReason({ signal }: Partial<DoOptions>): unknown {
-  return signal?.aborted ? reasonOf(signal) : namedError('AbortError', 'the poller was killed');
+  return signal?.aborted ? reasonOf(signal) : killedError();
 }

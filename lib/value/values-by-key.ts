@@ -1,5 +1,5 @@
 import { callable, refuse } from '../options/rules.js';
-import { CallbackTimer, clock } from '../timers/timer.js';
+import { CallbackTimer, setIn } from '../timers/timer.js';
 import { sourceOf } from './poll-value.js';
 import type { Pacing } from './store.js';
 import type { PolledValue, ValuesByKey } from './types.js';
@@ -44,7 +44,7 @@ export function valuesByKey<Key extends string | number, Value extends PolledVal
       touch() {
         all.add(kept);
         if (source.isInUse) timer.clear();
-        else timer.set(clock() + (kept.isCleared ? 0 : KEEP_MS), clock(), true);
+        else setIn(timer, kept.isCleared ? 0 : KEEP_MS, true);
       },
     };
     source.onUse = () => kept.touch();
