@@ -65,8 +65,9 @@ export class FleetRedis {
   }
 
   async close(gracefully: boolean): Promise<void> {
+    // This comes first, since the client's own error would not say that a command may have run.
+    this.connection.close();
     await this.#queue.getBackend().close(!gracefully);
     await this.#queue.close();
-    this.connection.close();
   }
 }

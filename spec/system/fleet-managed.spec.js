@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
@@ -441,26 +441,39 @@ describe('A fleet that closes with a deadline', () => {
     await rested(other, 'held', 0);
   });
 
-  for (const signal of ['SIGSTOP', 'SIGKILL']) {
-    it(`resolves, and lets the process end, when a call hangs and Redis got ${signal}`, async () => {
-      const stopped = join(t.redis.folder, 'stopped');
+  // The process sleeps while Redis stops. What it does next decides whether its command is sent.
+  for (const [what, signal, noticed, failure] of [
+    ['is frozen', 'SIGSTOP', 'undefined', 'before Redis answered; the command may yet take effect'],
+    [
+      'has just died',
+      'SIGKILL',
+      'undefined',
+      'before Redis answered; the command may yet take effect',
+    ],
+    ['is known to be gone', 'SIGKILL', 'complaint', 'with no connection to Redis'],
+  ]) {
+    it(`resolves, and lets the process end, when a call hangs and Redis ${what}`, async () => {
+      const [asleep, stopped] = ['asleep', 'stopped'].map((name) => join(t.redis.folder, name));
       const printed = runModule(`
+        import { existsSync, writeFileSync } from 'node:fs';
         import { createFleet } from 'xb/bullmq';
-        const fleet = createFleet('test', { connection: ${JSON.stringify(t.connection)}, onError() {} });
+        let onError;
+        const complaint = new Promise((resolve) => (onError = resolve));
+        const fleet = createFleet('test', { connection: ${JSON.stringify(t.connection)}, onError });
+        await fleet.do('a', null, { start: 'now' });
         await new Promise((resolve) => fleet.work(() => (resolve(), new Promise(() => {}))));
-        await fleet.do('ready', null, { start: 'wait', min: 1e6 });
-        const { existsSync } = await import('node:fs');
-        while (!existsSync(${JSON.stringify(stopped)})) await new Promise((resolve) => setTimeout(resolve, 20));
-        const command = fleet.wake('ready').catch(String);
+        writeFileSync(${JSON.stringify(asleep)}, '');
+        while (!existsSync(${JSON.stringify(stopped)})) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+        await ${noticed};
+        const command = fleet.wake('a').catch(String);
         console.log(await fleet.close({ deadline: '300ms' }), await command);`);
-      const fleet = t.fleet({ start: 'now' });
-      await fleet.do('a');
-      await eventually(() => fleet.inspect('ready'));
-      await fleet.close();
+      await eventually(() => existsSync(asleep));
       await (signal === 'SIGKILL' ? t.redis.stop(signal) : t.redis.signal(signal));
       writeFileSync(stopped, '');
       // A command that close had waited for would have failed for 10 s without Redis.
-      expect(await printed.finally(() => t.redis.signal('SIGCONT'))).to.match(/^1 .*fleet closed/);
+      expect(await printed.finally(() => t.redis.signal('SIGCONT'))).to.equal(
+        `1 Error: xb: the fleet closed ${failure}`,
+      );
     });
   }
 });
