@@ -9,11 +9,7 @@ import { clone, packError, unpackError } from './cloning.js';
 import { elect, type Candidacy } from './election.js';
 import { shifted, supersedes } from './messages.js';
 import type { Message, Update, Version, Write } from './messages.js';
-
-/** A follower asks after a leader that is this late with a call, or has not spoken for this long during one. */
-const SILENCE_MS = 1000;
-/** A leader that does not answer within this is stuck, as in `confirm()`, and loses the lead. */
-const ANSWER_MS = 2000;
+import { Watchdog } from './watchdog.js';
 
 /**
  * Feeds a store that tabs share. While it is started, it stands for election. The leader polls with
@@ -37,10 +33,12 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   /** Whether it was paused while it followed, as when hidden, so that it catches up if it takes over. */
   #isBehind = false;
   #isAsking = false;
-  readonly #silenceTimer = new CallbackTimer(() => this.#expectAnswer({ type: 'ping' }));
+  readonly #watchdog = new Watchdog(
+    () => this.#channel.post({ type: 'ping' }),
+    () => this.#candidacy!.seize(),
+  );
   /** A ping is answered from a timer: in Firefox, a tab in `confirm()` gets messages but runs no timers. */
   readonly #pingTimer = new CallbackTimer(() => this.#share());
-  readonly #answerTimer = new CallbackTimer(() => this.#candidacy!.seize());
 
   constructor(
     private readonly name: string,
@@ -77,7 +75,8 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     this.#candidacy = undefined;
     this.#leads = false;
     this.#refreshes.clear();
-    this.#stopWatching();
+    this.#pingTimer.clear();
+    this.#watchdog.stop();
     this.#local.stop();
     this.#lingerIfIdle();
   }
@@ -150,7 +149,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
 
   #setLead(leads: boolean): void {
     this.#leads = leads;
-    this.#stopWatching();
+    this.#watchdog.stop();
     this.#local.stop();
     for (const [id, settle] of this.#refreshes) {
       if (!settle) this.#refreshes.delete(id);
@@ -209,18 +208,14 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     queueMicrotask(() => {
       this.#isAsking = false;
       if (!this.#candidacy || this.#leads) return;
-      this.#expectAnswer({ type: 'request', refreshIds: [...this.#refreshes.keys()] });
+      this.#channel.post({ type: 'request', refreshIds: [...this.#refreshes.keys()] });
+      this.#watchdog.expectAnswer();
     });
-  }
-
-  #expectAnswer(message: Message<T>): void {
-    this.#channel.post(message);
-    if (!this.#answerTimer.isSet()) setIn(this.#answerTimer, ANSWER_MS, true);
   }
 
   #onUpdate(update: Update<T>): void {
     this.#onInformed?.();
-    if (!this.#leads) this.#watch(update);
+    if (!this.#leads) this.#watchdog.hear(update.state);
     if (supersedes(update, this.#version, this.store.state.done, this.#leads)) this.#adopt(update);
     for (const id of update.state.done ? this.#refreshes.keys() : update.answered) this.#settle(id);
     const pending = new Set(update.pending);
@@ -243,20 +238,6 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     this.#advanceTo(update);
     this.store.pacing.schedule = shifted(update.schedule, clock() - Date.now());
     if (this.#leads) this.#setLead(true);
-  }
-
-  /** The leader has spoken. It should again when its next call begins, or its running one ends. */
-  #watch({ state: { running, nextCallAt } }: Update<T>): void {
-    this.#stopWatching();
-    const due = running ? 0 : nextCallAt;
-    if (due === undefined) return;
-    setIn(this.#silenceTimer, Math.max(due - Date.now(), 0) + SILENCE_MS, true);
-  }
-
-  #stopWatching(): void {
-    this.#silenceTimer.clear();
-    this.#answerTimer.clear();
-    this.#pingTimer.clear();
   }
 
   // In either role.
