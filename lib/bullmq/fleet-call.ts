@@ -122,13 +122,13 @@ export class FleetCall implements Caller<FleetBackoff>, BackoffOwner {
     this.#ask((entry) => held(entry, until, this.#fleet.settings), 'at once');
   }
 
-  holdGroup(ms: number, group = this.groupName): void {
+  holdGroup(ms: number, group: string | undefined): void {
     const until = this.#fleet.redis.clock.after(ms);
     if (group) this.#fleet.send(() => this.#fleet.groups.hold(group, until));
     else this.hold(ms);
   }
 
-  backOffGroup(group = this.groupName): void {
+  backOffGroup(group: string | undefined): void {
     if (group) this.#fleet.send(() => this.#fleet.groups.backOff(group));
     else this.hold(FIRST_REST_MS);
   }

@@ -20,10 +20,10 @@ export interface BackoffOwner extends AttemptOwner {
   readonly timeout: number | undefined;
   /** Counts a further request of the call against a rate, and gives the ms until its turn. One beyond `withinMs` is not booked. */
   bookTurn(group: string | undefined, withinMs: number): number | Promise<number>;
-  /** This and the next act on its own group by default. */
-  holdGroup(ms: number, group?: string): void;
+  /** With no group, this and the next hold only the poller. */
+  holdGroup(ms: number, group: string | undefined): void;
   /** A server has refused a call and named no time: the group's hold doubles from 1 s to a minute. */
-  backOffGroup(group?: string): void;
+  backOffGroup(group: string | undefined): void;
   /** A server has served a call, so that doubling starts over. */
   resetGroup(): void;
   wake(): void;
@@ -59,11 +59,14 @@ export class CallAttempt implements Attempt {
 export class CallBackoff extends CallAttempt implements Backoff {
   readonly #owner: BackoffOwner;
   readonly #call: CallState;
+  /** The poller may have moved by the time that the call asks for a hold. */
+  readonly #group: string | undefined;
 
   constructor(owner: BackoffOwner, call: CallState, attempt: number) {
     super(owner, attempt);
     this.#owner = owner;
     this.#call = call;
+    this.#group = owner.groupName;
   }
 
   /** How the optional entry points reach what users do not see. */
@@ -76,7 +79,7 @@ export class CallBackoff extends CallAttempt implements Backoff {
   }
 
   get holdGroupMs(): Attempt['holdMs'] {
-    return checkedHold('holdGroupMs', (ms) => this.#owner.holdGroup(ms));
+    return checkedHold('holdGroupMs', (ms) => this.#owner.holdGroup(ms, this.#group));
   }
 
   /** Until the call has succeeded, its own wake is only a reset. One that wakes and fails would spin. */

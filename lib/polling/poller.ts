@@ -108,7 +108,11 @@ export class Poller
     this.#calls = earlier ? 1 : 0;
     if (this.killSignal?.aborted) return this.kill(reasonOf(this.killSignal));
     watch(this.killSignal, this);
-    if (!earlier && typeof how === 'object' && how.groupHeldMs) this.holdGroup(how.groupHeldMs);
+    if (!earlier && typeof how === 'object' && how.groupHeldMs) {
+      this.holdGroup(how.groupHeldMs, this.groupName);
+      // The saved time includes that hold. Without it, the call would have come within the delay.
+      this.#putOffFrom = now + this.delay;
+    }
     this.#wait(now);
   }
 
@@ -138,12 +142,12 @@ export class Poller
     if (isRunning(this)) this.#tell();
   }
 
-  holdGroup(ms: number, name = this.groupName): void {
+  holdGroup(ms: number, name: string | undefined): void {
     if (name) this.#steerGroup(name, (group) => group.hold(clock() + ms));
     else this.hold(ms);
   }
 
-  backOffGroup(name = this.groupName): void {
+  backOffGroup(name: string | undefined): void {
     if (name) this.#steerGroup(name, (group) => group.backOff());
     else this.hold(FIRST_REST_MS);
   }

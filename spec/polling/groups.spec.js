@@ -232,6 +232,33 @@ onBothTimers('Limits', (t) => {
       expect([await callsBy(200), times, groups]).to.eql(['b1@10 a1@150', [0, 110], ['a', 'b']]);
     });
 
+    for (const [from, to] of [
+      ['a', 'b'],
+      ['a', null],
+      [null, 'b'],
+    ]) {
+      it(`lets a call in ${from} hold only that, though it has ended and the poller is in ${to}`, async () => {
+        const { id } = t.poll(({ holdGroupMs }) => t.sleep(100).then(() => holdGroupMs(5000)), {
+          group: from,
+          start: 'now',
+          min: 1000,
+          timeout: 50,
+          onError() {},
+        });
+        const [a, b] = ['a', 'b'].map((group) => t.poll(undefined, { group, min: 1000 }).id);
+        await t.tick(10);
+        t.xb.update(id, { group: to });
+        await t.tick(90);
+        const held = [
+          t.xb.inspect(a).groupHeldMs,
+          t.xb.inspect(b).groupHeldMs,
+          t.xb.inspect(id).heldMs,
+        ];
+        expect(held).to.eql(from ? [5000, 0, 0] : [0, 0, 5000]);
+        await t.xb.close();
+      });
+    }
+
     it("frees a poller from its old group's hold, keeps its own, and puts it in the new one's", async () => {
       const once = (group) => t.poll(({ kill }) => kill(), { group, min: 100 });
       const [plain, woken, joining] = [once('a'), once('a'), once('b')];

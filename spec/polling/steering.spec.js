@@ -263,6 +263,17 @@ onBothTimers('Steering', (t) => {
       }
     }
 
+    it("leaves a group's hold behind when it moves, and keeps its own", async () => {
+      const saved = { delayMs: 400, dueInMs: 3_600_000, groupHeldMs: 3_600_000 };
+      const polls = [0, 700].map((heldMs) =>
+        t.poll(undefined, { start: { ...saved, heldMs }, group: 'g' }),
+      );
+      for (const { id } of polls) t.xb.update(id, { group: 'other' });
+      await t.tick(700);
+      expect(polls.map(({ times }) => times)).to.eql([[400], [700]]);
+      await t.xb.close();
+    });
+
     it("keeps a group's hold as its own if it has no group now", async () => {
       const { id, times } = t.poll(undefined, {
         start: { delayMs: 5, dueInMs: 500, groupHeldMs: '500' },

@@ -187,8 +187,8 @@ export class Model {
     poller.passed = 0;
   }
 
-  holdGroup(poller, ms) {
-    const group = this.groups[(poller.call ?? poller).group];
+  holdGroup(poller, ms, call) {
+    const group = this.groups[call.group];
     if (group) group.heldUntil = Math.max(group.heldUntil, this.now + ms);
     else this.hold(poller, ms);
   }

@@ -31,9 +31,13 @@ export class World {
   }
 
   useBackoff(method, key, ms) {
-    const [poller, backoff] = this.backoffs.get(key) ?? [];
+    const [poller, backoff, call] = this.backoffs.get(key) ?? [];
     if (!poller) return;
-    this.model[method === 'wake' && poller.call ? 'ownWake' : method.replace('Ms', '')](poller, ms);
+    this.model[method === 'wake' && poller.call ? 'ownWake' : method.replace('Ms', '')](
+      poller,
+      ms,
+      call,
+    );
     backoff[method](ms);
   }
 
@@ -85,7 +89,7 @@ export class World {
     this.counts.calls++;
     this.guard(() => {
       call = this.model.started(poller, backoff.attempt);
-      this.backoffs.set(poller.id, [poller, backoff]);
+      this.backoffs.set(poller.id, [poller, backoff, call]);
       for (const each of inside) this.apply(each);
     });
     const failed = /throw|reject|fail/.test(ending);
