@@ -36,7 +36,8 @@ export function undiciFetch(dispatcher?: Dispatcher): Fetch {
 function isPlain(init: RequestInit): boolean {
   const hasPlainBody = !init.body || (typeof init.body === 'string' && init.method === 'POST');
   const hasPlainOptions = Object.keys(init).every((name) => PLAIN_OPTIONS.includes(name));
-  return init.redirect === 'manual' && hasPlainBody && hasPlainOptions;
+  const hasHost = 'host' in (init.headers as HeaderValues);
+  return init.redirect === 'manual' && hasPlainBody && hasPlainOptions && !hasHost;
 }
 
 async function send(
@@ -49,7 +50,9 @@ async function send(
   const method = init.method?.toUpperCase() ?? 'GET';
   const { signal, body = null } = init as { signal: AbortSignal; body?: string };
   const path = url.slice(origin.length);
-  const options = { origin, path, method, headers: withDefaults(url, init), body, signal };
+  const sent = withDefaults(url, init);
+  // A dispatcher may have an interceptor that follows redirects, and takes the headers along.
+  const options = { origin, path, method, headers: sent, body, signal, maxRedirections: 0 };
   const answer = await request.call(dispatcher, options);
 
   const status = answer.statusCode;

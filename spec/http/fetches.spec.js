@@ -5,7 +5,7 @@ import { failure, usePolling } from '../support/polling.js';
 import { eventually, sendConditionally } from '../support/server.js';
 
 // These load after the support file, which leaves Node's own dispatcher as the global one.
-const { Agent, getGlobalDispatcher, setGlobalDispatcher } = await import('undici');
+const { Agent, getGlobalDispatcher, interceptors, setGlobalDispatcher } = await import('undici');
 const { undiciFetch } = await import('../../lib/undici/index.js');
 
 describe('undiciFetch', () => {
@@ -28,6 +28,7 @@ describe('undiciFetch', () => {
         'content-type',
         'cache-control',
         'x-key',
+        'host',
       ];
       const body = (await request.toArray()).join('');
       const sent = JSON.stringify([method, url, body, names.map((name) => headers[name])]);
@@ -44,6 +45,7 @@ describe('undiciFetch', () => {
       { method: 'POST', body: new URLSearchParams('a=b') },
       { method: 'PUT', body: form },
       { cache: 'no-store' },
+      { headers: { Host: 'other' } },
     ]) {
       const [own, global] = await Promise.all(
         [t.fetch, undefined].map(async (fetch) => {
@@ -56,6 +58,17 @@ describe('undiciFetch', () => {
       );
       expect(own).to.eql(global);
     }
+  });
+
+  it('lets no dispatcher follow a redirect, which would take the headers along', async () => {
+    const other = await t.serve((_, response) => response.end());
+    const server = await t.serve((_, response) =>
+      response.writeHead(301, { location: other.url }).end(),
+    );
+    const fetch = undiciFetch(new Agent().compose(interceptors.redirect({ maxRedirections: 5 })));
+    const request = { headers: { 'x-api-key': 'secret' } };
+    const { movedTo } = await t.fetchChange(server.url, { fetch, request });
+    expect([other.requests[0].headers['x-api-key'], movedTo]).to.eql([undefined, `${other.url}/`]);
   });
 
   it('offers brotli over TLS', async () => {
