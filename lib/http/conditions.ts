@@ -160,13 +160,15 @@ function isPinned({ modified }: Version): boolean {
 
 /**
  * Whether the ETag is made of the time in Last-Modified: nginx's holds its seconds, Express's its
- * milliseconds, and others finer units. A time as short as 0 must stand alone, or any hash has it.
+ * milliseconds, and Caddy's its nanoseconds in base 36. A time as short as 0 must stand alone, or any hash has it.
  */
 function hasDatedEtag({ etag, modified }: Version): boolean {
-  if (!etag || !modified) return false;
-  const seconds = parseDate(modified) / 1000;
+  const seconds = Math.floor(parseDate(modified) / 1000);
+  if (!etag || Number.isNaN(seconds)) return false;
   return [1, 1e3, 1e6, 1e9]
-    .flatMap((scale) => [10, 16].map((base) => (seconds * scale).toString(base)))
+    .flatMap((scale) =>
+      [10, 16, 36].map((base) => (BigInt(seconds) * BigInt(scale)).toString(base)),
+    )
     .some((time) => (time.length > 5 ? etag : etag.split(/\W/)).includes(time));
 }
 

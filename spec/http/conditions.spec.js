@@ -79,6 +79,10 @@ onBothFetches("pollUrl's conditional requests", (t) => {
       ["nginx's ETag", `"${(ms / 1000).toString(16)}-3"`],
       ["Express's ETag", `W/"3-${ms.toString(16)}"`],
       ["Apache's ETag", `"3-${(ms * 1000).toString(16)}"`],
+      [
+        'an ETag of nanoseconds in base 36',
+        `"${(BigInt(ms) * 1_000_000n).toString(36)}${ms ? 3 : '-3'}"`,
+      ],
     ]) {
       it(`are not made of a date that is pinned to ${date}, with ${kind}`, async () => {
         const headers = { 'last-modified': modified, ...(etag && { etag }) };
