@@ -1,4 +1,4 @@
-import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
+import { CallBackoff, type BackoffOwner, type Booking } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
 import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
@@ -137,8 +137,10 @@ export class FleetCall implements Caller<FleetBackoff>, BackoffOwner {
     if (this.#turn?.isBackedOff) this.#fleet.send(() => this.#fleet.groups.reset(this.groupName!));
   }
 
-  async bookTurn(group: string | undefined, withinMs: number): Promise<number> {
-    return group ? this.#fleet.groups.bookTurn(group, withinMs) : 0;
+  async bookTurn(group: string | undefined, withinMs: number): Promise<Booking> {
+    return group
+      ? this.#fleet.groups.bookTurn(group, withinMs, group !== this.groupName)
+      : [0, true];
   }
 
   kill(): void {

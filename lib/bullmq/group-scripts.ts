@@ -138,7 +138,7 @@ export const TAKE_TURN = script(
   if place and front(group) ~= id then return { now, 0, now + PATIENCE } end
   call('ZREM', group.line, id)
   countStart(group, now, turn, spacing, most)
-  call('HSET', group.key, 'overtook', woken)
+  call('HSET', group.key, 'overtook', woken, 'booked', 0)
 
   group = openGroup(name)
   local due = scheduleFront(group)
@@ -159,15 +159,23 @@ function groupScript(name: string, body: string): Script {
   return script(name, `${GROUP_FUNCTIONS} local group = openGroup(ARGV[1]) ${body}`);
 }
 
-/** Answers with the wait until the gate opens, and books a start then, unless that is too far off. */
+/**
+ * Books a start for when the gate opens, unless that is too far off. A guest takes at most every
+ * other turn while others wait. It answers with the time, the wait until the opening, and 1 or 0.
+ */
 export const BOOK_TURN = groupScript(
   'xbBookTurn',
-  `local at, spacing = math.max(now, group.opensAt), tonumber(ARGV[4])
-  if spacing > 0 and at - now <= tonumber(ARGV[2]) then
+  `local at, spacing, isGuest = math.max(now, group.opensAt), tonumber(ARGV[4]), ARGV[6] == '1'
+  local _, place = front(group)
+  local othersWait = place and tonumber(place) <= now and now < group.opensAt + PATIENCE
+  local yields = isGuest and othersWait and call('HGET', group.key, 'booked') == '1'
+  if yields or at - now > tonumber(ARGV[2]) then return { now, at - now, 0 } end
+  if spacing > 0 then
     countStart(group, at, ARGV[3], spacing, tonumber(ARGV[5]))
+    call('HSET', group.key, 'booked', 1)
     scheduleFront(openGroup(ARGV[1]))
   end
-  return at - now`,
+  return { now, at - now, 1 }`,
 );
 
 export const HELD_UNTIL = groupScript('xbHeldUntil', 'return group.heldUntil');

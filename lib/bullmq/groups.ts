@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Booking } from '../call/arguments.js';
 import { FIRST_REST_MS, LONGEST_REST_MS } from '../polling/group.js';
 import { isWoken, type Entry } from './entry.js';
 import { ARRIVAL_MS, BACK_OFF, BOOK_TURN, END_TURN, HELD_UNTIL } from './group-scripts.js';
@@ -73,10 +74,11 @@ export class FleetGroups {
     return undefined;
   }
 
-  /** For a further request of a running call, which does not stand in line. Gives the wait for it. */
-  bookTurn(group: string, withinMs: number): Promise<number> {
-    const pace = paceOf(this.rateOf(group));
-    return this.redis.run(BOOK_TURN, groupKeyOf(group), withinMs, randomUUID(), ...pace);
+  /** For a further request of a running call, which does not stand in line. */
+  async bookTurn(group: string, withinMs: number, isGuest: boolean): Promise<Booking> {
+    const args = [withinMs, randomUUID(), ...paceOf(this.rateOf(group)), Number(isGuest)];
+    const [, ms, booked] = await this.redis.run<number[]>(BOOK_TURN, groupKeyOf(group), ...args);
+    return [ms!, !!booked];
   }
 
   hold(group: string, until: number): Promise<unknown> {

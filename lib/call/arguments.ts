@@ -13,13 +13,19 @@ export interface AttemptOwner extends HasSignals {
   reset(): void;
 }
 
+/** The time until the next turn, and whether the request has got that turn. */
+export type Booking = [ms: number, isBooked: boolean];
+
 /** What the callback of a poller can steer. */
 export interface BackoffOwner extends AttemptOwner {
   readonly id: string;
   readonly groupName: string | undefined;
   readonly timeout: number | undefined;
-  /** Counts a further request of the call against a rate, and gives the ms until its turn. One beyond `withinMs` is not booked. */
-  bookTurn(group: string | undefined, withinMs: number): number | Promise<number>;
+  /**
+   * Counts a further request of the call against a rate, if its turn comes `withinMs`. It goes ahead
+   * of the line, but in another group than the call's it takes at most every other turn.
+   */
+  bookTurn(group: string | undefined, withinMs: number): Booking | Promise<Booking>;
   /** With no group, this and the next hold only the poller. */
   holdGroup(ms: number, group: string | undefined): void;
   /** A server has refused a call and named no time: the group's hold doubles from 1 s to a minute. */

@@ -13,7 +13,7 @@ import { digest, digestText } from './digest.js';
 import { HttpError, networkError } from './errors.js';
 import { digestFingerprint } from './fingerprint.js';
 import type { HttpSettings } from './options.js';
-import { newAddress, shortcut } from './redirects.js';
+import { hasComeBack, newAddress, shortcut } from './redirects.js';
 import { isBrowserFetch, type HttpRequest } from './request.js';
 import { isNews, type Content, type Seen } from './seen.js';
 import type { Target } from './url.js';
@@ -39,7 +39,7 @@ export interface PollResult {
   body?: Body;
 }
 
-/** Asks where the URL has moved to, and if that fails, the URL itself. */
+/** Asks where the URL has moved to, and if that fails or leads back, the URL itself. */
 export function findChange(
   poll: PollContext,
   seen: Seen | undefined,
@@ -49,10 +49,14 @@ export function findChange(
   const moved =
     movedTo && (!seen || isSameRequest(poll.request, seen)) && shortcut(poll.request, movedTo);
   if (!moved) return ask(poll, poll.request, seen);
-  return ask(poll, moved, seen).catch((error: unknown) => {
-    if (poll.client.isLimited) throw error;
-    return ask(poll, poll.request, seen);
-  });
+  return ask(poll, moved, seen).then(
+    (result) =>
+      hasComeBack(poll.request, result.reply.request) ? ask(poll, poll.request, seen) : result,
+    (error: unknown) => {
+      if (poll.client.isLimited) throw error;
+      return ask(poll, poll.request, seen);
+    },
+  );
 }
 
 async function ask(poll: PollContext, first: HttpRequest, seen?: Seen): Promise<PollResult> {

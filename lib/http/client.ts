@@ -11,6 +11,8 @@ import type { Fetch, PollBackoff } from './types.js';
 import { checkUrl, isSameServer } from './url.js';
 
 const LONGEST_WAIT_MS = 10_000;
+/** If the next turn is another's, a request asks again this long after it. */
+const ASK_AGAIN_MS = 10;
 
 /**
  * Sends the requests of one poll, and keeps them within the servers' limits: each takes a turn of
@@ -94,14 +96,18 @@ export class HttpClient {
    * hold, or a low rate would let no redirect through. Another group's turn becomes a hold.
    */
   async #takeTurn(group: string | undefined): Promise<void> {
-    const ms = (await this.#owner?.bookTurn(group, this.#patienceMs)) ?? 0;
+    const owner = this.#owner;
+    if (!owner) return;
+    const [ms, isBooked] = await owner.bookTurn(group, this.#patienceMs);
     throwIfAborted(this.signal);
     if (ms <= this.#patienceMs) {
-      this.#patienceMs -= ms;
-      if (ms) await new Promise<void>((resolve) => (this.#wait = after(ms, resolve)));
-    } else if (group !== this.#owner!.groupName) {
+      const waitMs = isBooked ? ms : ms + ASK_AGAIN_MS;
+      this.#patienceMs = Math.max(this.#patienceMs - waitMs, 0);
+      if (waitMs) await new Promise<void>((resolve) => (this.#wait = after(waitMs, resolve)));
+      if (!isBooked) await this.#takeTurn(group);
+    } else if (group !== owner.groupName) {
       this.isLimited = true;
-      this.#owner!.hold(ms);
+      owner.hold(ms);
       throw new Error(`xb: ${this.subject} was not asked: its group has no turn for ${ms} ms`);
     }
   }

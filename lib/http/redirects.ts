@@ -51,7 +51,12 @@ export function shortcut(request: HttpRequest, movedTo: Target): HttpRequest | u
  */
 export function newAddress(first: HttpRequest, last: HttpRequest): string | undefined {
   if (!last.redirects?.arePermanent || last.url === first.url) return undefined;
-  return last.redirects.haveLeft && isSameServer(first.origin, last.origin) ? undefined : last.url;
+  return hasComeBack(first, last) ? undefined : last.url;
+}
+
+/** Whether redirects led through another server to the first, which so got none of the user's headers. */
+export function hasComeBack(first: HttpRequest, last: HttpRequest): boolean {
+  return !!last.redirects?.haveLeft && isSameServer(first.origin, last.origin);
 }
 
 /** A browser shows scripts no redirect. */

@@ -1,3 +1,4 @@
+import type { Booking } from '../call/arguments.js';
 import { count, positive, type Rules } from '../options/rules.js';
 import { CallbackTimer, clock, msUntil, shouldYield } from '../timers/timer.js';
 import { Line, type Ticket } from './line.js';
@@ -12,6 +13,9 @@ export interface Limits {
 export const NO_LIMITS: Limits = { concurrency: Infinity, rate: Infinity };
 
 export const LIMIT_RULES: Rules<Limits> = { concurrency: count, rate: positive };
+
+/** How long an open gate keeps a turn for the first in line, whom the registry's limits may hold up. */
+const PATIENCE_MS = 100;
 
 /** What waits at a gate: a poller, or a group on behalf of its pollers. */
 export interface Waiter {
@@ -37,6 +41,8 @@ export class Gate {
   #limits = NO_LIMITS;
   #running = 0;
   #pace: Pace | undefined;
+  /** Whether the last turn was booked, and not taken by a call. */
+  #wasBooked = false;
   #serving = false;
   #idleCallbacks: (() => void)[] | undefined;
   /** It is made when first needed, since most groups never have one. */
@@ -62,13 +68,17 @@ export class Gate {
     return true;
   }
 
-  /** Takes the next start that the rate allows, ahead of the line, and gives the time until then. */
-  book(withinMs: number): number {
+  /** Takes the next start ahead of the line. A guest takes at most every other one while others wait. */
+  book(withinMs: number, isGuest: boolean): Booking {
     const now = clock();
-    const ms = msUntil(this.#opensAt(), now);
-    if (ms <= withinMs) this.#pace?.count(this.#limits.rate, now + ms, 0);
+    const opensAt = this.#opensAt();
+    const ms = msUntil(opensAt, now);
+    const othersWait = this.firstWithSlot() && now < opensAt + PATIENCE_MS;
+    if (ms > withinMs || (isGuest && othersWait && this.#wasBooked)) return [ms, false];
+    this.#wasBooked = true;
+    this.#pace?.count(this.#limits.rate, now + ms, 0);
     this.rearm();
-    return ms;
+    return [ms, true];
   }
 
   join(waiter: Waiter, woken: boolean): Ticket<Waiter> {
@@ -163,6 +173,7 @@ export class Gate {
   #takeSlot(waited: boolean): void {
     this.#running++;
     if (!this.#pace) return;
+    this.#wasBooked = false;
     const now = clock();
     this.#pace.count(this.#limits.rate, now, waited ? Math.max(now - this.#opensAt(), 0) : 0);
   }

@@ -1,5 +1,5 @@
 import { namedError, reasonOf, unwatch, watch, type Abortable } from '../call/aborts.js';
-import { CallBackoff, type BackoffOwner } from '../call/arguments.js';
+import { CallBackoff, type BackoffOwner, type Booking } from '../call/arguments.js';
 import { Call, type Caller, type Outcome } from '../call/call.js';
 import { logFailure, notify } from '../call/notify.js';
 import { signalsOf, type Signals } from '../call/signals.js';
@@ -152,9 +152,9 @@ export class Poller
     else this.hold(FIRST_REST_MS);
   }
 
-  bookTurn(group: string | undefined, withinMs: number): number {
-    const { gate, groups } = this.registry;
-    return group ? groups.visit(group, (each) => each.book(withinMs)) : gate.book(withinMs);
+  bookTurn(name: string | undefined, withinMs: number): Booking {
+    const book = (gate: Gate): Booking => gate.book(withinMs, name !== this.groupName);
+    return name ? this.registry.groups.visit(name, book) : book(this.registry.gate);
   }
 
   resetGroup(): void {

@@ -298,6 +298,20 @@ onBothFetches('A redirect', (t) => {
       });
     }
 
+    for (const status of [301, 302]) {
+      it(`is forgotten if the new address leads back with a ${status}, with no false change`, async () => {
+        const other = await serveRoutes(t);
+        const server = await serveRoutes(t, { '/': [301, `${other.url}/new`] });
+        const { texts, errors } = t.poll(server.url, { request: { headers: SECRETS } });
+        await other.more(3);
+        other.routes['/new'] = [status, server.url];
+        server.routes['/'] = (response) =>
+          response.end(hasSecrets(response.req) ? 'mine' : 'public');
+        await server.more(4);
+        expect([texts, errors]).to.eql([['/new', 'mine'], []]);
+      });
+    }
+
     it('is kept through a rest that the new address asks for', async () => {
       const server = await serveRoutes(t, { '/': [301, '/new'] });
       const { errors } = t.poll(server.url);
@@ -341,7 +355,7 @@ describe('A redirect from one scheme to another', () => {
 onBothTimers("A redirect's request", (t) => {
   /** `/to/HOST` redirects to that host. Gives the times of the requests to each host. */
   function start(urls, { status = 302, groupOf = ({ host }) => host, ...options } = {}) {
-    const log = { a: [], b: [], errors: [] };
+    const log = { a: [], b: [], c: [], d: [], errors: [] };
     async function fetch(url) {
       const { host, pathname } = new URL(url);
       log[host].push(t.clock.now);
@@ -387,6 +401,36 @@ onBothTimers("A redirect's request", (t) => {
       await t.tick(5000);
     });
   }
+
+  for (const [hosts, concurrency] of [
+    ['a', 1],
+    ['acd', 1],
+    ['a', Infinity],
+  ]) {
+    it(`leaves every other turn to another host's pollers, from ${hosts} at a concurrency of ${concurrency}`, async () => {
+      t.xb.init({ groups: { rate: 4, concurrency } });
+      const options = { min: '1s', factor: 1 };
+      const urls = [...hosts.repeat(10)].map((host) => `http://${host}/to/b`);
+      const moved = start(urls, { ...options, status: 301 });
+      const own = start(Array(10).fill('http://b/'), options);
+      await t.tick(30_000);
+      const all = [...moved.b, ...own.b].sort((x, y) => x - y);
+      expect(leastGap(all)).to.equal(250);
+      if (concurrency === 1) expect(moved.errors).to.eql([]);
+      for (const { b } of [moved, own]) expect(b.length).to.be.within(59, 62);
+      t.xb.killAll();
+      await t.tick(5000);
+    });
+  }
+
+  it("takes a turn that the other host's poller has no slot of the registry for", async () => {
+    t.xb.init({ concurrency: 1, groups: { rate: 4 } });
+    const { b, errors } = start(['http://a/to/b', 'http://c/to/b']);
+    await t.tick(0);
+    const own = start(['http://b/']);
+    await t.tick(2000);
+    expect([b.length, own.b.length, errors]).to.eql([2, 1, []]);
+  });
 
   it('counts in a group of any other name, wherever it goes', async () => {
     t.xb.init({ groups: { rate: 4 } });

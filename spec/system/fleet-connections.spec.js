@@ -159,7 +159,8 @@ describe("A fleet's Redis user", () => {
       const owner = CallBackoff.ownerOf(backoff);
       if (calls.push(backoff.id) === 1) return gate.pass();
       [backoff.holdMs, backoff.holdGroupMs].forEach((hold) => hold(1));
-      if (calls.length === 2) await owner.bookTurn('g', 1000).then(() => owner.backOffGroup());
+      if (calls.length === 2)
+        await owner.bookTurn('g', 1000).then(() => owner.backOffGroup(owner.groupName));
       if (calls.length > 2) owner.resetGroup();
     };
     for (const id of idsOf(4)) await fleet.do(id, 1, { group: id < 2 ? 'g' : null, start: 'now' });

@@ -145,7 +145,7 @@ describe("A fleet's groups", () => {
     it('double their hold from 1 s to a minute across workers, and start over after a success', async () => {
       const refuse = async (ms) => {
         const began = Date.now();
-        await callWith((owner) => owner.backOffGroup());
+        await callWith((owner) => owner.backOffGroup(owner.groupName));
         expectLeft((await gateOf('heldUntil')) - Date.now(), ms, began);
         expect(await t.client.pttl('bull:test:xb.group.g')).to.be.above(ms);
         await endHold();
@@ -157,7 +157,11 @@ describe("A fleet's groups", () => {
 
     it('neither double nor start over while they are held', async () => {
       await t.client.hset('bull:test:xb.group.g', 'delay', 16_000);
-      await callWith((owner) => [owner.backOffGroup(), owner.backOffGroup(), owner.resetGroup()]);
+      await callWith((owner) => [
+        owner.backOffGroup(owner.groupName),
+        owner.backOffGroup(owner.groupName),
+        owner.resetGroup(),
+      ]);
       expect(await gateOf('delay')).to.equal(32_000);
     });
 
@@ -178,7 +182,10 @@ describe("A fleet's groups", () => {
 
     it('are not needed, since a poller with none is held for a second', async () => {
       const began = Date.now();
-      const { id } = await callWith((owner) => [owner.backOffGroup(), owner.resetGroup()], null);
+      const { id } = await callWith(
+        (owner) => [owner.backOffGroup(owner.groupName), owner.resetGroup()],
+        null,
+      );
       expectLeft((await t.entry(id)).heldUntil - Date.now(), 1000, began);
     });
   });
@@ -206,8 +213,28 @@ describe("A fleet's groups", () => {
     // A call counts for a second more than its spacing, since its request may be slow to arrive.
     const turn = HOUR + 1000;
     [turn, turn, 2 * turn, 0, turn, 0, 0, 0].forEach((ms, index) =>
-      expectLeft(waits[index], ms, began),
+      expectLeft(waits[index][0], ms, began),
     );
+    expect(waits.map(([, isBooked]) => Number(isBooked))).to.eql([0, 1, 1, 1, 0, 1, 1, 1]);
+  });
+
+  it("book at most every other turn of another group's, while its own pollers wait", async () => {
+    const fleet = t.fleet({ ...ONCE, groups: { rate: 5 } });
+    const turns = [];
+    fleet.work(async (backoff) => {
+      if (backoff.id !== 'guest') return void turns.push('own');
+      await eventually(() => turns.length);
+      while (turns.filter((turn) => turn === 'guest').length < 5) {
+        const [ms, isBooked] = await CallBackoff.ownerOf(backoff).bookTurn('busy', HOUR);
+        await sleep(ms + 10);
+        if (isBooked) turns.push('guest');
+      }
+    });
+    await fill(fleet, ['guest'], 'g');
+    await fill(fleet, idsOf(100), 'busy');
+    await rested(fleet, 'guest', 1);
+    const shared = turns.slice(turns.indexOf('guest'), turns.lastIndexOf('guest'));
+    expect(shared).to.include('own');
   });
 
   it('with no rate spread their pollers by their jitter after a hold', async () => {
