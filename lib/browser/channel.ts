@@ -24,8 +24,10 @@ export class TabChannel<T> implements Follower {
     this.#finalizer.register(receiver);
   }
 
+  /** A `killAll` closes it, after its value has had the last word: it goes to the end of the set. */
   open(): BroadcastChannel {
     this.registry.followers.delete(this);
+    this.registry.followers.add(this);
     this.#channel ??= new BroadcastChannel(this.name);
     this.#channel.onmessage ??= ({ data }) => this.#receiver.deref()?.onMessage(data as Message<T>);
     return this.#channel;
@@ -33,11 +35,6 @@ export class TabChannel<T> implements Follower {
 
   post(message: Message<T>): void {
     notify(() => this.open().postMessage(message));
-  }
-
-  /** Keeps it open for a value that is not in use, until a `killAll` or `close`. */
-  linger(): void {
-    this.registry.followers.add(this);
   }
 
   kill(): void {

@@ -22,6 +22,8 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
   /** It is started only while this tab leads, but it applies writes throughout. */
   readonly #local: PollerDriver<T>;
   readonly #version: Version = { asOf: -Infinity, writtenAt: -Infinity };
+  /** Of the last write that was applied here. The version may know of one that is still on its way. */
+  #appliedAt = -Infinity;
   /** The refreshes that wait, by id. A leader has those of other tabs too, with nothing to settle. */
   readonly #refreshes = new Map<string, Settle | undefined>();
   #answered: string[] = [];
@@ -78,7 +80,7 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     this.#pingTimer.clear();
     this.#watchdog.stop();
     this.#local.stop();
-    this.#lingerIfIdle();
+    this.#closeIfUnneeded();
   }
 
   refresh(settle: Settle): void {
@@ -123,28 +125,28 @@ export class TabDriver<T> implements Driver<T>, Follower, Abortable {
     else this.#onUpdate(message);
   }
 
-  /** A value that is not in use goes on hearing writes, if it holds something that they would outdate. */
-  #lingerIfIdle(): void {
-    if (this.#candidacy) return;
-    if (this.store.valueId && !this.store.killed) this.#channel.linger();
-    else this.#channel.kill();
+  /** A value that is killed or not in use goes on hearing writes, if it holds something that they would outdate. */
+  #closeIfUnneeded(): void {
+    if (!this.#candidacy && !this.store.valueId) this.#channel.kill();
   }
 
   #write(content: Pick<Write<T>, 'valueId' | 'value'>): void {
-    const write: Write<T> = {
-      type: 'write',
-      writtenAt: Math.max(Date.now(), this.#version.asOf + 1),
-      ...content,
-    };
+    const writtenAt = Math.max(Date.now(), this.#version.asOf + 1);
+    const write: Write<T> = { type: 'write', writtenAt, ...content };
     this.#channel.post(write);
     this.#onWrite(write);
+    // Only the leader can make the next call, so it must show that it has heard.
+    this.#ask();
   }
 
   #onWrite({ writtenAt, valueId, value }: Write<T>): void {
+    // Of two writes that cross, the later stands. A time yet to come, as after a clock change, proves nothing.
+    if (writtenAt < this.#appliedAt && this.#appliedAt <= Date.now()) return;
+    this.#appliedAt = writtenAt;
     this.#advanceTo({ asOf: writtenAt, writtenAt });
     if (valueId) this.#local.set(value as T, valueId);
     else this.#local.clear();
-    this.#lingerIfIdle();
+    this.#closeIfUnneeded();
   }
 
   #setLead(leads: boolean): void {

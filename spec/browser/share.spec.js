@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import sinon from 'sinon';
 import { pauseWhenAway, shareAcrossTabs } from '../../lib/browser/index.js';
 import { createXb, pollValue, valuesByKey } from '../../lib/index.js';
-import { onBothTimers } from '../support/clocks.js';
+import { hang, onBothTimers } from '../support/clocks.js';
 import { makeChannels, makeLocks } from './stand-ins.js';
 
 const GLOBALS = ['window', 'document', 'navigator', 'BroadcastChannel'];
@@ -284,6 +284,37 @@ onBothTimers('shareAcrossTabs', (t) => {
       leave();
     });
 
+    for (const [role, index] of Object.entries({ 'the leader': 0, 'a follower': 1 })) {
+      for (const [later, value] of [
+        ['clear', undefined],
+        ['set', 'later'],
+      ]) {
+        it(`lets no earlier set that is on its way undo a ${later} in ${role}`, async () => {
+          const lasts = [];
+          act = ({ last }, call) => (call > 1 ? (lasts.push(last), hang()) : 'first');
+          const both = [await open('a', { timeout: Infinity }), await open('b')];
+          const [writer, other] = [both[index], both[1 - index]];
+          const delayed = sinon.stub(other.channel, 'postMessage');
+          other.set('earlier');
+          await t.tick(10);
+          delayed.restore();
+          writer[later]('later');
+          for (const [message] of delayed.args) other.channel.postMessage(message);
+          await t.tick(200);
+          expect([both.map((tab) => tab.get().value), lasts]).to.eql([[value, value], [value]]);
+        });
+      }
+    }
+
+    it('takes a clear to a tab where the value was killed', async () => {
+      act = (_, call) => call;
+      const [a, b] = [await open('a'), await open('b')];
+      b.xb.kill('id');
+      a.clear();
+      await t.tick(0);
+      expect(b.get()).to.include({ value: 2, done: false });
+    });
+
     it('takes writes to a tab that holds a value but has no subscriber', async () => {
       act = (_, call) => call;
       const until = (value) => value === 1;
@@ -335,6 +366,7 @@ onBothTimers('shareAcrossTabs', (t) => {
 
     for (const [cause, state, provoke, at] of [
       ['a missed call', 'visible', noop, 8000],
+      ['an unanswered clear', 'visible', (tab) => tab.clear(), 2000],
       ['an unanswered refresh', 'visible', (tab) => tab.refresh(), 2000],
       ['an unanswered refresh', 'hidden', (tab) => tab.refresh(), 2000],
     ]) {
@@ -484,6 +516,15 @@ onBothTimers('shareAcrossTabs', (t) => {
       epoch -= 3_600_000;
       await t.tick(100);
       expect(b.get().value).to.equal(2);
+    });
+
+    it('takes the write of a new tab after the clock is set back', async () => {
+      const a = await open('a');
+      a.set('old');
+      epoch -= 3_600_000;
+      (await open('b', { idle: true })).set('new');
+      await t.tick(0);
+      expect(a.get().value).to.equal('new');
     });
 
     it('makes one call in Strict Mode, and waits for min on coming back', async () => {
