@@ -106,7 +106,7 @@ export function createFleet<Data = any, Saved = any>(
       const changes = { ...own, data: checkData(data, 'data') };
       if (own.group) groups.rateOf(own.group);
       return lifetime.command(async () => {
-        const isNew = await store.add((now) => created(id, changes, start, settings, now));
+        const isNew = await store.add(id, (now) => created(id, changes, start, settings, now));
         if (isNew && own.group && typeof start === 'object' && start.groupHeldMs) {
           await groups.hold(own.group, redis.clock.after(start.groupHeldMs));
         }

@@ -10,11 +10,11 @@ import { SWAP } from './swap.js';
 /** It deletes a key that never exists, so that a demoted server refuses it and gives no old data. */
 const READ = script('xbReadEntry', `call('DEL', prefix) return dataOf(ARGV[1])`);
 
-/** Changes to one poller that are stored together. More may join until they are sent. */
-interface Batch {
-  changes: Change[];
-  isSent: boolean;
-  stored: Promise<Stored | undefined>;
+/** One write to a poller. A process has one on its way at a time, in the order that they were asked for. */
+interface Write<Result = unknown> {
+  done: Promise<Result>;
+  /** The changes of an update, which more may join until it is sent. */
+  changes?: Change[] | undefined;
 }
 
 /** Where the job goes. It stays if nothing that gives it its time or its place in line has changed. */
@@ -26,8 +26,8 @@ function moveFor(found: Entry | undefined, entry: Entry, token: string): number 
 
 /** A fleet's pollers in Redis: one long-lived BullMQ job each. */
 export class EntryStore {
-  /** The latest batch of each poller that has one. */
-  readonly #batches = new Map<string, Batch>();
+  /** The latest write to each poller that has one. */
+  readonly #writes = new Map<string, Write>();
 
   constructor(
     private readonly redis: FleetRedis,
@@ -36,31 +36,24 @@ export class EntryStore {
   ) {}
 
   /** Stores the entry that `create` makes. False, with nothing changed, if a live poller has its id. */
-  async add(create: (now: number) => Entry): Promise<boolean> {
-    await this.redis.syncClock();
-    const entry = create(this.redis.clock.now());
-    let found: Entry | undefined;
-    do {
-      const reply = await this.#swap(found, entry);
-      if (Array.isArray(reply)) return true;
-      found = parse(reply);
-    } while (!found || (found.killed && found.life !== entry.life));
-    // After a lost connection the client sends a command again, which then finds its own entry.
-    return found.life === entry.life;
+  add(id: string, create: (now: number) => Entry): Promise<boolean> {
+    return this.#write(id, () => this.#add(create(this.redis.clock.now()))).done;
   }
 
   /**
    * Applies `change` atomically, and makes the job follow. `change` may run more than once, and must
    * not throw. Resolves with the entry as it is left, if any.
-   *
-   * A process has one write to a poller on its way at a time, since several would undo each other's
-   * reads. Changes that come meanwhile go together in the next.
    */
   update(id: string, change: Change): Promise<Stored | undefined> {
-    let batch = this.#batches.get(id);
-    if (!batch || batch.isSent) this.#batches.set(id, (batch = this.#nextBatch(id, batch)));
-    batch.changes.push(change);
-    return batch.stored;
+    let write = this.#writes.get(id) as Write<Stored | undefined> | undefined;
+    if (!write?.changes) {
+      const changes: Change[] = [];
+      const all: Change = (found, now) => changes.reduce((entry, each) => each(entry, now), found);
+      write = this.#write(id, async () => this.#apply(await this.read(id), all));
+      write.changes = changes;
+    }
+    write.changes.push(change);
+    return write.done;
   }
 
   /** Applies `change` to the entry that a worker has fetched, and takes the job from that worker. */
@@ -73,20 +66,28 @@ export class EntryStore {
     return parse(await this.redis.run(READ, jobIdOf(id)));
   }
 
-  #nextBatch(id: string, earlier: Batch | undefined): Batch {
-    const send = async (): Promise<Stored | undefined> => {
-      await Promise.allSettled([earlier?.stored]);
-      batch.isSent = true;
-      await this.redis.syncClock();
-      return this.#apply(await this.read(id), (found, now) =>
-        batch.changes.reduce((entry, change) => change(entry, now), found),
-      );
-    };
-    const stored = send().finally(
-      () => this.#batches.get(id) === batch && this.#batches.delete(id),
-    );
-    const batch: Batch = { changes: [], isSent: false, stored };
-    return batch;
+  #write<Result>(id: string, send: () => Promise<Result>): Write<Result> {
+    const done = Promise.allSettled([this.#writes.get(id)?.done])
+      .then(() => {
+        write.changes = undefined;
+        return this.redis.syncClock();
+      })
+      .then(send)
+      .finally(() => this.#writes.get(id) === write && this.#writes.delete(id));
+    const write: Write<Result> = { done };
+    this.#writes.set(id, write);
+    return write;
+  }
+
+  async #add(entry: Entry): Promise<boolean> {
+    let found: Entry | undefined;
+    do {
+      const reply = await this.#swap(found, entry);
+      if (Array.isArray(reply)) return true;
+      found = parse(reply);
+    } while (!found || (found.killed && found.life !== entry.life));
+    // After a lost connection the client sends a command again, which then finds its own entry.
+    return found.life === entry.life;
   }
 
   async #apply(found: Entry | undefined, change: Change, token = ''): Promise<Stored | undefined> {

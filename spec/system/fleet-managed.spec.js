@@ -32,6 +32,15 @@ describe("A fleet's poller", () => {
     expectLeft((await fleet.inspect(id)).dueInMs, ms, began);
   }
 
+  it('takes the commands of one process for one id in the order they were given', async () => {
+    const fleet = t.fleet();
+    await fleet.do('a', 1);
+    const answers = [fleet.kill('a'), fleet.do('a', 2), fleet.kill('a'), fleet.do('a', 3)];
+    answers.push(fleet.do('a', 4), fleet.update('a', { group: 'g' }));
+    expect(await Promise.all(answers)).to.eql([true, true, true, true, false, true]);
+    expect(await fleet.inspect('a')).to.include({ data: 3, group: 'g' });
+  });
+
   describe('with options of its own', () => {
     it("keeps its timing on any worker, in the fleet's unit or its own", async () => {
       const fleet = t.fleet({ unit: 's', min: 100, max: 200, jitter: 0, start: 'now' });
