@@ -6,6 +6,7 @@ import {
   copyOptions,
   flag,
   number,
+  positive,
   refuse,
   text,
   type Rule,
@@ -14,10 +15,15 @@ import {
 
 type Fields = Record<string, unknown>;
 
+/** How long a worker may wait for jobs in one request, which is BullMQ's own limit while any is due. */
+const LONGEST_BLOCK_SECONDS = 10;
+
 /** BullMQ's own pause between tries to reconnect grows to 20 s. Requests outlast an outage. */
 const CONNECTION_DEFAULTS = {
   retryStrategy: (tries: number): number => Math.min(tries * 100, 1000),
   maxRetriesPerRequest: null,
+  // A connection to a primary that is gone may only fall silent.
+  socketTimeout: (LONGEST_BLOCK_SECONDS + 5) * 1000,
 };
 
 /** Settings of ioredis that change the keys or the replies that BullMQ relies on. */
@@ -94,6 +100,7 @@ const WORKER_RULES: Record<string, Rule<unknown>> = {
   concurrency: wholeNumber,
   lockDuration: wholeMs,
   stalledInterval: wholeMs,
+  drainDelay: (value, name) => Math.min(positive(value, name), LONGEST_BLOCK_SECONDS),
 };
 
 const WORK_RULES: Rules<{ concurrency: number; worker: Partial<WorkerOptions> }> = {

@@ -6,7 +6,7 @@ import type { IRedisClient } from 'bullmq';
  * not read from a clock, so that a blocked event loop is not blamed on Redis.
  */
 const PATIENCE_MS = 10_000;
-const TICK_MS = 20;
+export const TICK_MS = 20;
 /** The pause before Redis is asked again for what it has refused. */
 export const REST_MS = 500;
 /** Processes reconnect up to a second apart. By this long after one has, the others have too. */

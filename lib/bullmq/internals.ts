@@ -20,7 +20,7 @@
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BackendFactory, IRedisClient, RedisQueueBackend } from 'bullmq';
-import { isDemoted, REST_MS } from './connection.js';
+import { isDemoted, REST_MS, TICK_MS } from './connection.js';
 import bullmq from './peer.cjs';
 import type { FleetRedis } from './redis.js';
 
@@ -113,6 +113,13 @@ export function workerBackend(redis: FleetRedis): BackendFactory<RedisQueueBacke
       // Polls keep the clock fresh. A worker that has none to make asks for the time.
       if (!marker) await redis.syncClock();
       return marker && { ...marker, score: toLocal(marker.score) };
+    }
+
+    /** BullMQ would open a connection that `close` has ended, even while it waits for that one. */
+    override async reconnectBlocking(): Promise<void> {
+      const client = await this.blockingClient;
+      while (!this.closing && /connect|close/.test(client!.status)) await sleep(TICK_MS);
+      if (!this.closing) await super.reconnectBlocking();
     }
 
     override execCommand(client: IRedisClient, command: string, args: unknown[]): unknown {

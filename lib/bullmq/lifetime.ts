@@ -79,12 +79,11 @@ export class Lifetime {
 
   /** Waits for what is on its way to Redis, and tells whether Redis answers. */
   async #settle(): Promise<boolean> {
-    const [answers] = await Promise.all([
-      this.redis.isAnswering(),
-      Promise.allSettled(this.#commands),
-    ]);
-    if (answers) await Promise.all(this.#workers.map((worker) => worker.settle()));
-    return answers;
+    // A frozen Redis fails this together with the rest. One that is away may be back by the end.
+    const answers = this.redis.connection.isUp() ? this.redis.isAnswering() : undefined;
+    await Promise.allSettled([answers, ...this.#commands]);
+    await Promise.all(this.#workers.map((worker) => worker.settle()));
+    return answers ?? this.redis.isAnswering();
   }
 
   #closedError(): Error {

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Cluster } from 'ioredis';
+import { Cluster, Redis } from 'ioredis';
 import sinon from 'sinon';
 import { CallBackoff } from '../../lib/call/arguments.js';
 import { exampleUnder } from '../support/docs.js';
@@ -110,6 +110,13 @@ describe("A fleet's connection and worker options", () => {
       { lockDuration: '30000', stalledInterval: '1.5 s', concurrency: ' 2 ' },
     ])
       await expectPolling(t.fleet({ connection, min: 5, max: 5 }), { worker });
+  });
+
+  it('let no wait for jobs last so long that its connection would pass for silent', async () => {
+    const waits = sinon.spy(Redis.prototype, 'bzpopmin');
+    t.fleet().work(() => {}, { worker: { drainDelay: '60' } });
+    await eventually(() => waits.called);
+    expect(waits.firstCall.args[1]).to.equal(10);
   });
 
   it('read getters, and refuse a promise or a Map as worker options', async () => {

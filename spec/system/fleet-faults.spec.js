@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
@@ -344,4 +346,57 @@ describe('A fleet of processes', () => {
       expect(await printed).to.equal(when === 'during a call' ? 'ended\nclosed' : 'closed');
     });
   }
+
+  for (const signal of ['SIGKILL', 'SIGSTOP']) {
+    it(`lets the process end if it closes while an idle worker reconnects, after a ${signal}`, async () => {
+      const stopped = join(t.redis.folder, 'stopped');
+      const printed = runModule(`
+        import { existsSync } from 'node:fs';
+        import { setTimeout as sleep } from 'node:timers/promises';
+        import { createFleet } from 'xb/bullmq';
+        const fleet = createFleet('test', { connection: ${JSON.stringify(t.connection)}, onError() {} });
+        fleet.work(() => {}, { worker: { drainDelay: 1 } });
+        while (!existsSync(${JSON.stringify(stopped)})) await sleep(20);
+        // BullMQ gives up on a wait for jobs a second after it should have ended, and reconnects.
+        await sleep(2500);
+        console.log(await fleet.close({ deadline: 0 }));`);
+      await eventually(async () => (await t.client.client('LIST')).includes('cmd=bzpopmin'));
+      await (signal === 'SIGKILL' ? t.redis.stop(signal) : t.redis.signal(signal));
+      writeFileSync(stopped, '');
+      expect(await printed.finally(() => t.redis.signal('SIGCONT'))).to.equal('0');
+    });
+  }
+
+  it('stores the result of a call that ends in an outage, though it is closing', async () => {
+    const [fleet, gate] = [t.fleet({ start: 'now', min: 1 }), makeGate()];
+    fleet.work(({ save }) => gate.pass().then(() => save('cursor')));
+    await fleet.do('a').then(() => gate.reached);
+    await t.redis.stop();
+    await eventually(() => t.errors.length);
+    const closing = fleet.close({ deadline: '20s' });
+    gate.open();
+    await t.redis.start();
+    expect(await closing).to.equal(0);
+    expect(await t.entry('a')).to.include({ saved: 'cursor', calls: 1 });
+    expect(await t.client.llen('bull:test:active'), 'jobs that it kept').to.equal(0);
+  });
+
+  it('goes on over new connections when the open ones fall silent', async () => {
+    const proxy = await startProxy(t.redis.port);
+    const fleet = t.fleet({ connection: proxy.connection, start: 'now', min: 20, max: 20 });
+    const [gate, calls] = [makeGate(), []];
+    fleet.work(({ id }) => calls.push(id) === 1 && gate.pass(), {
+      worker: { skipStalledCheck: true },
+    });
+    await fleet.do('a').then(() => gate.reached);
+    proxy.mute();
+    const unanswered = fleet.inspect('a').catch(String);
+    await t.fleet({ start: 'now' }).do('b');
+    await eventually(() => calls.includes('b'), 45_000);
+    expect(await unanswered).to.include('no answer from Redis');
+    gate.open();
+    expect(await eventually(() => fleet.kill('a').catch(() => false))).to.equal(true);
+    expect(t.errors.join()).to.include('Socket timeout');
+    await fleet.close().then(proxy.stop);
+  });
 });

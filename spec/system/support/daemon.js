@@ -68,6 +68,8 @@ export async function startProxy(target) {
     target,
     connection: { host: '127.0.0.1', port: server.address().port },
     cut: () => sockets.forEach((socket) => socket.destroy()),
+    /** The connections that are open stay so, but carry nothing more. */
+    mute: () => sockets.forEach((socket) => socket.unpipe().resume()),
     stop: () => (server.close(), proxy.cut()),
   };
   return proxy;
