@@ -10,7 +10,10 @@ import { SWAP } from './swap.js';
 /** It deletes a key that never exists, so that a demoted server refuses it and gives no old data. */
 const READ = script('xbReadEntry', `call('DEL', prefix) return dataOf(ARGV[1])`);
 
-/** One write to a poller. A process has one on its way at a time, in the order that they were asked for. */
+/**
+ * One write to a poller. A process sends them one at a time, so that they keep their order and do
+ * not undo each other's reads.
+ */
 interface Write<Result = unknown> {
   done: Promise<Result>;
   /** The changes of an update, which more may join until it is sent. */
