@@ -33,7 +33,7 @@ export const GROUP_FUNCTIONS = `
 
   local function openGroup(name)
     local key = prefix .. name
-    local gate = call('HMGET', key, 'heldUntil', 'nextStart', 'most', 'overtook', 'delay')
+    local gate = call('HMGET', key, 'heldUntil', 'nextStart', 'most', 'overtook', 'delay', 'booked')
     local group = {
       key = key,
       line = key .. ':line',
@@ -42,6 +42,7 @@ export const GROUP_FUNCTIONS = `
       nextStart = tonumber(gate[2]) or 0,
       overtook = gate[4] == '1',
       delay = tonumber(gate[5]) or 0,
+      booked = gate[6] == '1',
     }
     local last = gate[3] and gate[3] - 1
     local counted = last and call('ZREVRANGE', group.recent, last, last, 'WITHSCORES')[2]
@@ -168,7 +169,7 @@ export const BOOK_TURN = groupScript(
   `local at, spacing, isGuest = math.max(now, group.opensAt), tonumber(ARGV[4]), ARGV[6] == '1'
   local _, place = front(group)
   local othersWait = place and tonumber(place) <= now and now < group.opensAt + PATIENCE
-  local yields = isGuest and othersWait and call('HGET', group.key, 'booked') == '1'
+  local yields = isGuest and othersWait and group.booked
   if yields or at - now > tonumber(ARGV[2]) then return { now, at - now, 0 } end
   if spacing > 0 then
     countStart(group, at, ARGV[3], spacing, tonumber(ARGV[5]))

@@ -160,11 +160,13 @@ function isPinned({ modified }: Version): boolean {
 
 /**
  * Whether the ETag is made of the time in Last-Modified: nginx's holds its seconds, Express's its
- * milliseconds, and Caddy's its nanoseconds in base 36. A time as short as 0 must stand alone, or any hash has it.
+ * milliseconds, and Caddy's its nanoseconds in base 36. A time as short as 0 must stand alone, or
+ * any hash has it.
  */
 function hasDatedEtag({ etag, modified }: Version): boolean {
+  if (!etag) return false;
   const seconds = Math.floor(parseDate(modified) / 1000);
-  if (!etag || Number.isNaN(seconds)) return false;
+  if (Number.isNaN(seconds)) return false;
   return [1, 1e3, 1e6, 1e9]
     .flatMap((scale) =>
       [10, 16, 36].map((base) => (BigInt(seconds) * BigInt(scale)).toString(base)),
